@@ -1,0 +1,1 @@
+"""Variables, problems, points, the algorithm protocol and errors."""

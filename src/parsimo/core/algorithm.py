@@ -1,0 +1,117 @@
+"""The contract between an algorithm and the study that drives it."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from .arrays import Bools, Floats, Ints
+from .points import Points
+
+State = TypeVar("State")
+
+
+class Run(Protocol):
+    """All that an algorithm may know of its study."""
+
+    #: The axes of the unit cube. Variables with equal bounds are left out.
+    n_var: int
+    n_obj: int
+    #: The columns of G: the inequalities, then h - tolerance for each equality, then -h - tolerance.
+    n_con: int
+    n_eq: int
+    #: How many values each axis can take; 0 for a real variable.
+    levels: Ints
+    #: The axes that are choices, whose order means nothing.
+    unordered: Bools
+
+    @property
+    def budget(self) -> int:
+        """The total number of evaluations. It can be raised between calls."""
+
+    @property
+    def spent(self) -> int:
+        """The share of the budget that is done, failed or pending. A warm start is free."""
+
+    @property
+    def done(self) -> Points:
+        """Every successful point, in the order of arrival. It only grows at its end."""
+
+    @property
+    def failed(self) -> Points:
+        """The designs that failed, in the order of arrival, with NaN for the values that did not arrive."""
+
+    @property
+    def pending(self) -> Points:
+        """The points that have no result yet."""
+
+    def take(self, ids: Ints) -> Points:
+        """Points by id, without the memory that `done` costs on very large runs."""
+
+    def snap(self, X: Floats) -> Floats:
+        """The points that would really be evaluated: clipped, with integers and choices rounded."""
+
+    def fresh(self, X: Floats) -> Bools:
+        """The rows that the study would accept: allowed by the rules and, once snapped, not a repeat."""
+
+    def rules(self, X: Floats) -> Floats:
+        """The free rules on the inputs, as columns that hold at or below 0."""
+
+
+class Proposal:
+    """Points to evaluate, in order, with tags (one number a point) that come back with their results.
+
+    `state` replaces the algorithm's state, for a method that moves on by proposing.
+    """
+
+    def __init__(self, X: Floats, state: Any = None, **tags: ArrayLike) -> None:
+        self.X = np.atleast_2d(X)
+        self.state = state
+        self.tags = {name: np.full(len(self.X), values, dtype=float) for name, values in tags.items()}
+
+
+class Algorithm(ABC, Generic[State]):
+    """Frozen dataclass settings, and pure methods over a state of plain data.
+
+    The state may hold arrays, numbers, text, None, `Points`, and lists, tuples, dicts and named tuples of
+    these. It is stored with every proposal, and must never be changed in place. All randomness comes
+    from `rng`.
+    """
+
+    #: The numbers of objectives that it can take.
+    objectives: ClassVar[range] = range(1, 1_000)
+
+    def refusal(self, run: Run) -> str | None:
+        """Why it cannot take this problem, beyond the number of objectives."""
+        return None
+
+    @abstractmethod
+    def initial(self, run: Run, rng: Generator) -> Floats:
+        """The first points to evaluate, given any warm start in `run.done`. It may be empty."""
+
+    def points_to_start(self, run: Run) -> int:
+        """How many successful points `start` needs. Until they exist the study samples uniformly."""
+        return 1
+
+    @abstractmethod
+    def start(self, run: Run, rng: Generator) -> State:
+        """Build a state from `run.done`, whatever produced those points."""
+
+    @abstractmethod
+    def propose(self, state: State, run: Run, n: int, rng: Generator) -> Proposal:
+        """Propose points for `n` idle workers.
+
+        With fewer it is called again; more, such as a generation, are queued and all evaluated before the
+        next call. The study clips and rounds them, drops those that are not fresh, and samples uniformly
+        if several calls in a row bring nothing.
+        """
+
+    def update(self, state: State, told: Points, run: Run, rng: Generator) -> State:
+        """Take in the successes since the last proposal: at least one, in any order, already in `run.done`."""
+        return state
+
+    def population(self, state: State, run: Run) -> Points | None:
+        """The method's own final population. None stands for the best points of the whole run."""
+        return None

@@ -1,0 +1,240 @@
+"""A definition together with the function that evaluates it."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import limits
+from .arrays import Bools, Floats
+from .definition import Definition, Values
+from .errors import InputError, listed, whole_number
+from .expressions import EQUALITY_TOLERANCE
+from .outcome import Outcome, read_outputs
+from .space import Space
+from .variables import Real, Variable
+
+Rule = str | Callable[..., Any]
+
+
+class Problem:
+    """What to optimize.
+
+    `simulate` takes each variable as a keyword and returns a dict of outputs; with `vectorized`, it takes
+    and returns one array for each name. It may be None for ask/tell. A design that breaks a rule in
+    `require` is never evaluated.
+    """
+
+    #: False for the array form, whose function takes one array.
+    by_name = True
+
+    def __init__(
+        self,
+        simulate: Callable[..., Any] | None,
+        variables: Mapping[str, Variable],
+        *,
+        minimize: str | Sequence[str] = (),
+        maximize: str | Sequence[str] = (),
+        constraints: str | Sequence[str] = (),
+        require: Rule | Sequence[Rule] = (),
+        vectorized: bool = False,
+        name: str = "",
+    ) -> None:
+        if simulate is not None and not callable(simulate):
+            raise InputError(f"The first argument must be the function to evaluate, not {simulate!r:.80}.")
+        self.function = simulate
+        self.vectorized = vectorized
+        rules = _as_list(require)
+        self.definition = Definition(
+            Space(variables),
+            _as_list(minimize),
+            _as_list(maximize),
+            _as_list(constraints),
+            [rule for rule in rules if not callable(rule)],
+            name,
+            getattr(simulate, "fingerprint", None),
+        )
+        self._rule_functions = [(rule, self._wanted_by(rule)) for rule in rules if callable(rule)]
+        if simulate is not None and self.by_name:
+            check_signature(simulate, self.definition.space.names)
+
+    @classmethod
+    def from_function(
+        cls,
+        fun: Callable[[Floats], Any] | None,
+        bounds: Iterable[Sequence[float] | Variable],
+        n_obj: int = 1,
+        n_ineq: int = 0,
+        n_eq: int = 0,
+        vectorized: bool = False,
+        *,
+        tolerance: float = EQUALITY_TOLERANCE,
+        require: Rule | Sequence[Rule] = (),
+        name: str = "",
+    ) -> Self:
+        """The array form: `fun(x)` returns `[f..., g..., h...]`, with g <= 0 and |h| <= `tolerance`.
+
+        The variables are named x1, x2, ... and the outputs f1, ..., g1, ..., h1, ....
+        """
+        n_obj = whole_number("n_obj", n_obj, most=limits.OBJECTIVES)
+        n_ineq = whole_number("n_ineq", n_ineq, 0, limits.CONSTRAINTS)
+        n_eq = whole_number("n_eq", n_eq, 0, limits.CONSTRAINTS)
+        bounds = list(bounds)
+        whole_number("The number of variables", len(bounds), most=limits.VARIABLES)
+        problem = cls.__new__(cls)
+        problem.by_name = False
+        Problem.__init__(
+            problem,
+            fun,
+            {f"x{i}": _variable(i, pair) for i, pair in enumerate(bounds, 1)},
+            minimize=[f"f{i + 1}" for i in range(n_obj)],
+            constraints=[f"g{i + 1} <= 0" for i in range(n_ineq)]
+            + [f"h{i + 1} == 0 +- {float(tolerance)!r}" for i in range(n_eq)],
+            require=require,
+            vectorized=vectorized,
+            name=name,
+        )
+        return problem
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def n_var(self) -> int:
+        return len(self.definition.space)
+
+    @property
+    def n_obj(self) -> int:
+        return len(self.definition.objectives)
+
+    @property
+    def n_ineq(self) -> int:
+        return len(self.definition.inequalities)
+
+    @property
+    def n_eq(self) -> int:
+        return len(self.definition.equalities)
+
+    @property
+    def bounds(self) -> Floats:
+        """One (low, high) row for each variable."""
+        return np.column_stack([self.definition.space.low, self.definition.space.high])
+
+    def __repr__(self) -> str:
+        sizes = f"n_var={self.n_var}, n_obj={self.n_obj}, n_ineq={self.n_ineq}, n_eq={self.n_eq}"
+        return f"<Problem {self.name or 'of your own'}: {sizes}>"
+
+    def reference_front(self) -> Floats:
+        """Points on the true front, for a built-in problem that has one."""
+        raise InputError(f"{self!r} has no known front. Use ps.hypervolume, which needs none.")
+
+    def evaluate(self, X: ArrayLike) -> Values:
+        """Evaluate the rows of X here and now, outside any study. What fails to arrive is NaN."""
+        designs = np.atleast_2d(np.asarray(X, dtype=float))
+        if designs.shape[1:] != (self.n_var,):
+            raise InputError(
+                f"X has shape {designs.shape}. Give one row of {self.n_var} values for each design."
+            )
+        outcome = self.simulate(designs)
+        for failure in outcome.failures.values():
+            if failure.kind == "setup":
+                raise InputError(f"Cannot evaluate: {failure.reason}")
+        return self.definition.values(designs, outcome.Y)
+
+    def simulate(self, X: Floats) -> Outcome:
+        """Call the function on the rows of X. Whatever goes wrong in it is returned as a failure."""
+        if self.vectorized or len(X) == 1:
+            returned = self._call(X)
+            # One bad design must not fail the batch that it came in.
+            if len(X) == 1 or not isinstance(returned, BaseException):
+                return self.read(returned, len(X))
+        if not len(X):
+            return Outcome(np.empty((0, len(self.definition.outputs))))
+        return Outcome.joined([self.read(self._call(X[row : row + 1]), 1) for row in range(len(X))])
+
+    def read(self, returned: object, rows: int = 1) -> Outcome:
+        return read_outputs(returned, rows, self.definition.outputs, self.by_name)
+
+    def _call(self, X: Floats) -> object:
+        if self.function is None:
+            raise InputError("This problem has no function to call. Give it one, or use ask and tell.")
+        space = self.definition.space
+        try:
+            if self.by_name:
+                return self.function(**(space.columns(X) if self.vectorized else space.design(X[0])))
+            return self.function((X if self.vectorized else X[0]).copy())
+        except Exception as error:
+            return error
+        except SystemExit as error:  # a script's sys.exit() fails its design, not the run
+            return error
+
+    @property
+    def has_rules(self) -> bool:
+        return bool(self.definition.rules or self._rule_functions)
+
+    def rule_excess(self, X: Floats) -> Floats:
+        """One column for each rule, at or below 0 where it holds. A function gives -1 or 1."""
+        verdicts = [[-1.0 if self._holds(*rule, x) else 1.0 for rule in self._rule_functions] for x in X]
+        return np.hstack(
+            [self.definition.rule_excess(X), np.reshape(verdicts, (len(X), len(self._rule_functions)))]
+        )
+
+    def allows(self, X: Floats) -> Bools:
+        return np.asarray((self.rule_excess(X) <= 0).all(axis=1)) if self.has_rules else np.ones(len(X), bool)
+
+    def _wanted_by(self, rule: Callable[..., Any]) -> list[str] | None:
+        """The variables that a rule takes as keywords, or None if it takes the whole design."""
+        names = self.definition.space.names
+        parameters = inspect.signature(rule).parameters.values()
+        if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+            wanted = names
+        else:
+            wanted = [parameter.name for parameter in parameters if parameter.name in names]
+        if wanted:
+            check_signature(rule, wanted)
+        return wanted or None
+
+    def _holds(self, rule: Callable[..., Any], wanted: list[str] | None, x: Floats) -> bool:
+        design = self.definition.space.design(x)
+        if wanted:
+            verdict = rule(**{name: design[name] for name in wanted})
+        else:
+            verdict = rule(design if self.by_name else x.copy())
+        if not isinstance(verdict, bool | np.bool_):
+            raise InputError(
+                f"A rule returned {verdict!r:.80}. Return True for an allowed design, else False."
+            )
+        return bool(verdict)
+
+
+def check_signature(function: Callable[..., Any], names: list[str]) -> None:
+    try:
+        inspect.signature(function).bind(**dict.fromkeys(names))
+    except TypeError as error:
+        raise InputError(
+            f"{getattr(function, '__name__', 'The function')} cannot be called with the variables "
+            f"{listed(names)} as keywords: {error}. Make the names agree, or use Problem.from_function "
+            "for a function of one array."
+        ) from None
+    except ValueError:
+        pass  # a compiled function need not declare its signature
+
+
+def _as_list(items: Any) -> list[Any]:
+    return [items] if isinstance(items, str) or callable(items) else list(items or ())
+
+
+def _variable(number: int, bounds: Any) -> Variable:
+    if isinstance(bounds, Variable):
+        return bounds
+    if not hasattr(bounds, "__len__") or len(bounds) != 2:
+        raise InputError(
+            f"Give bounds as one (low, high) pair for each variable; x{number} has {bounds!r:.80}."
+        )
+    try:
+        return Real(*bounds)
+    except InputError as error:
+        raise InputError(f"Variable x{number}: {error}") from None

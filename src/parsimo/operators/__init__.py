@@ -1,0 +1,1 @@
+"""Variation and selection on whole arrays in the unit cube."""

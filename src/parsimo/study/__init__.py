@@ -1,0 +1,1 @@
+"""Ask and tell, the budget, scheduling and resume."""
