@@ -112,6 +112,6 @@ class Algorithm(ABC, Generic[State]):
         """Take in the successes since the last proposal: at least one, in any order, already in `run.done`."""
         return state
 
-    def population(self, state: State, run: Run) -> Points | None:
+    def final_population(self, state: State, run: Run) -> Points | None:
         """The method's own final population. None stands for the best points of the whole run."""
         return None
