@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import limits
-from .arrays import Bools, Floats
+from .arrays import Bools, Floats, Ints
 from .errors import InputError, listed, suggest, whole_number
 from .expressions import parse_constraints, parse_objective
+from .outcome import Failure, Outcome
 from .space import Space
 from .variables import Choice
 
@@ -57,6 +58,8 @@ class Definition:
         used = dict.fromkeys(name for part in (*self.objectives, *self.constraints) for name in part.names)
         #: The outputs that a simulator must deliver: the columns of Y.
         self.outputs = [name for name in used if name not in space.variables]
+        #: Whether finite outputs can still give a value that is not finite, as log(-1) does.
+        self.has_formulas = not all(part.plain for part in (*self.objectives, *self.constraints))
         for rule in self.rules:
             for unknown in (name for name in rule.names if name not in space.variables):
                 raise InputError(
@@ -79,13 +82,22 @@ class Definition:
 
     def _inputs_by_name(self, X: Floats) -> dict[str, Floats]:
         return {
-            name: X[:, i] if numbers is None else numbers[X[:, i].astype(int)]
+            name: X[:, i].copy() if numbers is None else numbers[X[:, i].astype(int)]
             for i, name, numbers in self._inputs
         }
 
+    @property
+    def uses_variables(self) -> bool:
+        """Whether `values` reads X at all."""
+        return bool(self._inputs)
+
+    @property
+    def rule_variables(self) -> set[str]:
+        return {name for rule in self.rules for name in rule.names}
+
     def by_name(self, X: Floats, Y: Floats) -> dict[str, Floats]:
-        """The columns that the formulas read."""
-        return dict(zip(self.outputs, Y.T, strict=True)) | self._inputs_by_name(X)
+        """The columns that the formulas read: contiguous, so that a row rounds alike in any batch."""
+        return dict(zip(self.outputs, Y.T.copy(), strict=True)) | self._inputs_by_name(X)
 
     def values(self, X: Floats, Y: Floats) -> Values:
         columns = self.by_name(X, Y)
@@ -95,6 +107,14 @@ class Definition:
                 _stacked(len(X), [limit.excess(columns) for limit in self.inequalities]),
                 _stacked(len(X), [limit.excess(columns) for limit in self.equalities]),
             )
+
+    def fail_undefined(self, X: Floats, rows: Ints, outcome: Outcome) -> None:
+        """Fail the rows of `outcome`, which are X[rows], for which a formula has no finite value."""
+        if not self.has_formulas:
+            return
+        parts = (*self.objectives, *self.inequalities, *self.equalities)
+        for row, column in np.argwhere(~np.isfinite(np.hstack(self.values(X[rows], outcome.Y)))).tolist():
+            outcome.failures.setdefault(row, Failure(f'"{parts[column].text}" has no finite value'))
 
     def one_sided(self, values: Values) -> Floats:
         """Every limit as g <= 0: the inequalities, then h - tolerance, then -h - tolerance."""
@@ -110,10 +130,7 @@ class Definition:
         """The text rules as columns that hold at or below 0."""
         columns = self._inputs_by_name(X)
         with np.errstate(all="ignore"):
-            excess = [
-                abs(rule.excess(columns)) - rule.tolerance if rule.relation == "==" else rule.excess(columns)
-                for rule in self.rules
-            ]
+            excess = [rule.overrun(columns) for rule in self.rules]
         return _stacked(len(X), excess)
 
     def to_json(self) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Errors that name a cause and a remedy. The command line prints them without a traceback."""
 
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from difflib import get_close_matches
-from numbers import Integral
+from numbers import Integral, Real
 
 
 class ParsimoError(Exception):
@@ -63,3 +64,12 @@ def whole_number(name: str, value: object, least: int = 1, most: int | None = No
     if most is not None and int(value) > most:
         raise InputError(f"{name} is {int(value):,}, past the limit of {most:,}. Use a smaller number.")
     return int(value)
+
+
+def seconds(name: str, value: object) -> float:
+    """Check a duration given by the user."""
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    if isinstance(value, bool) or not isinstance(value, Real) or not float(value) > 0:
+        raise InputError(f"{name} must be a number of seconds above 0, not {value!r}.")
+    return float(value)

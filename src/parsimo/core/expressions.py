@@ -45,6 +45,8 @@ class _Parser:
         self.text = text
         self.names: dict[str, None] = {}
         self._masked: list[str] = []
+        #: No arithmetic so far, only names and numbers.
+        self.plain = True
 
     def error(self, remedy: str) -> InputError:
         return InputError(f'Cannot read "{self.text[:200]}". {remedy}')
@@ -69,6 +71,7 @@ class _Parser:
             )
 
         def apply(function: Callable[..., Any], *nodes: ast.expr) -> Formula:
+            self.plain &= function in (np.negative, np.positive)
             parts = [self.formula(part, depth + 1) for part in nodes]
             return lambda values: function(*[part(values) for part in parts])
 
@@ -110,6 +113,7 @@ class Objective:
     maximize: bool
     names: tuple[str, ...]
     value: Formula
+    plain: bool
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,7 @@ class Constraint:
     left: Formula
     relation: str
     right: Formula
+    plain: bool
     tolerance: float = 0.0
 
     def excess(self, values: Mapping[str, Any]) -> Any:
@@ -128,6 +133,16 @@ class Constraint:
         left, right = self.left(values), self.right(values)
         excess = right - left if self.relation[0] == ">" else left - right
         return np.nextafter(excess, np.inf) if self.relation in ("<", ">") else excess
+
+    def overrun(self, values: Mapping[str, Any]) -> Any:
+        """At or below 0 where the limit holds, for an equality too."""
+        excess = self.excess(values)
+        return abs(excess) - self.tolerance if self.relation == "==" else excess
+
+    def measured(self, values: Mapping[str, Any]) -> Any:
+        """The side that is not a constant."""
+        left = self.left(values)
+        return left if np.ndim(left) else self.right(values)
 
 
 def parse_objective(text: str, maximize: bool) -> Objective:
@@ -138,7 +153,7 @@ def parse_objective(text: str, maximize: bool) -> Objective:
     value = parser.formula(node)
     if not parser.names:
         raise parser.error("An objective must name an output or a variable.")
-    return Objective(text.strip(), maximize, tuple(parser.names), value)
+    return Objective(text.strip(), maximize, tuple(parser.names), value, parser.plain)
 
 
 _RELATIONS = {ast.LtE: "<=", ast.GtE: ">=", ast.Lt: "<", ast.Gt: ">", ast.Eq: "=="}
@@ -161,11 +176,11 @@ def parse_constraints(text: str) -> list[Constraint]:
     if relations == ["=="]:
         tolerance = float(stated[1]) if stated else EQUALITY_TOLERANCE
         shown = text if stated else f"{text} +- {tolerance:g}"
-        return [Constraint(shown, names, sides[0], "==", sides[1], tolerance)]
+        return [Constraint(shown, names, sides[0], "==", sides[1], parser.plain, tolerance)]
     if stated or "==" in relations:
         raise parser.error('Only a single equality takes a tolerance, such as "balance == 0 +- 1e-3".')
     if len(relations) == 1:
-        return [Constraint(text, names, sides[0], relations[0], sides[1])]
+        return [Constraint(text, names, sides[0], relations[0], sides[1], parser.plain)]
     if len(relations) > 2 or relations[0][0] != relations[1][0]:
         raise parser.error('Write a range as "1 <= x <= 2", and any other limit on its own.')
     left, middle, right = (part.strip() for part in re.split(r"[<>]=?|[\u2264\u2265]", text))

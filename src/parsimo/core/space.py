@@ -1,5 +1,6 @@
 """The map between designs in the user's units and the unit cube that algorithms search."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -39,6 +40,8 @@ class Space:
         edges[:, self._log] = np.log(edges[:, self._log])
         self._origin, self._width = edges[0], edges[1] - edges[0]
 
+        #: The name of each axis of the unit cube.
+        self.axes = [self.names[i] for i in self._free]
         self.levels = np.where(discrete, self._high - self._low + 1, 0).astype(np.intp)
         self.unordered: Bools = np.array([isinstance(v, Choice) for v in kinds])[self._free]
 
@@ -46,6 +49,7 @@ class Space:
         return len(self.names)
 
     def from_unit(self, U: Floats) -> Floats:
+        """The designs nearest to the rows of U: within the bounds, and whole where they must be."""
         X = U * self._width
         X += self._origin
         if self._log.size:
@@ -72,8 +76,21 @@ class Space:
         U /= self._width
         return U
 
+    def grid(self) -> Floats:
+        """Every design of a space without real variables, in the unit cube."""
+        X = np.tile(self.low, (math.prod(self.levels.tolist()), 1))
+        X[:, self._free] += np.indices(self.levels.tolist()).reshape(len(self._free), len(X)).T
+        return self.to_unit(X)
+
     def contains(self, X: Floats) -> Bools:
         return np.asarray(((self.low <= X) & (self.high >= X)).all(axis=1))
+
+    def mappable(self, X: Floats) -> Bools:
+        """Rows that `to_unit` can stand for: fixed variables at their value, log-scaled ones above 0."""
+        fixed = self.low == self.high
+        return np.asarray(
+            (X[:, fixed] == self.low[fixed]).all(axis=1) & (X[:, self._free[self._log]] > 0).all(axis=1)
+        )
 
     def design(self, x: Floats) -> dict[str, Any]:
         """One row as a simulator takes it: floats, ints and choice values, by name."""

@@ -1,0 +1,59 @@
+"""TOML files checked against a model, with errors in the file's own terms."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from . import limits
+from .errors import InputError, suggest
+from .text import read_text
+
+
+class Table(BaseModel):
+    """A TOML table. Its keys may be in any letter case, with - for _; an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        folded: dict[str, Any] = {}
+        for key, value in table.items():
+            name = key.strip().lower().replace("-", "_")
+            if name not in known:
+                raise ValueError(f'"{key}" is not a setting. {suggest(name, known)}')
+            if name in folded:
+                raise ValueError(f'"{name}" is set twice. Keep one.')
+            folded[name] = value
+        return folded
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_toml(path: Path, model: type[Model]) -> Model:
+    text = read_text(path, limits.STUDY_FILE_BYTES)
+    try:
+        return model.model_validate(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}.\nPut text in straight quotes, write numbers as 0.5 or 1e-3, "
+            "true and false in lower case, and / in paths."
+        ) from None
+    except ValidationError as error:
+        raise InputError("\n".join(f"{path}: {_explain(detail)}" for detail in error.errors()[:5])) from None
+
+
+def _explain(detail: Any) -> str:
+    where = ".".join(str(part) for part in detail["loc"])
+    if detail["type"] == "missing":
+        return f'"{where}" is missing. Add it.'
+    if detail["type"] == "value_error":
+        return f"{f'in {where}, ' if where else ''}{detail['ctx']['error']}"
+    wanted = "Input should be a table" if detail["type"] == "model_type" else detail["msg"]
+    return f"{where} is {detail['input']!r:.80}. {wanted.replace('Input', 'It')}."

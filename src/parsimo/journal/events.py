@@ -1,0 +1,91 @@
+"""A record as a log of events, and back. docs/format.md describes the bytes."""
+
+import json
+from collections.abc import Iterator
+from itertools import groupby, islice, pairwise
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from parsimo.core.definition import Definition
+from parsimo.core.outcome import Failure
+
+from .record import Origin, Record
+
+PROBLEM, SETTINGS, DESIGNS, RESULTS, FAILURES, EXTRAS = range(6)
+EVENT_BYTES = 2**24
+
+#: A kind, a header in JSON, and data.
+Event = tuple[int, bytes, bytes]
+
+
+class Mark(NamedTuple):
+    """How much of a record is in the log."""
+
+    changes: int = 0
+    designs: int = 0
+    results: int = 0
+    failures: int = 0
+    extras: int = 0
+
+    @classmethod
+    def end_of(cls, record: Record) -> "Mark":
+        return cls(
+            len(record.changes), len(record.X), len(record.results), len(record.failures), len(record.extras)
+        )
+
+
+def _header(value: object) -> bytes:
+    return json.dumps(value).encode()
+
+
+def events_since(record: Record, mark: Mark) -> Iterator[Event]:
+    if mark == Mark():
+        yield PROBLEM, _header(record.definition.to_json()), b""
+    for change in record.changes[mark.changes :]:
+        yield SETTINGS, _header(change), b""
+    if len(record.X) > mark.designs:
+        yield from _design_events(record, mark.designs)
+    step = EVENT_BYTES // record.result_type.itemsize + 1
+    for first in range(mark.results, len(record.results), step):
+        yield RESULTS, b"", record.results.view[first : first + step].tobytes()
+    if new_failures := len(record.failures) - mark.failures:
+        latest = list(islice(reversed(record.failures.items()), new_failures))
+        yield FAILURES, _header([[id, *failure] for id, failure in reversed(latest)]), b""
+    for text in record.extras[mark.extras :]:
+        yield EXTRAS, text.encode(), b""
+
+
+def _design_events(record: Record, first: int) -> Iterator[Event]:
+    origin, X = record.origin.view, record.X.view
+    step = EVENT_BYTES // X[0].nbytes + 1
+    origin_changes = np.flatnonzero(np.diff(origin[first:])) + first + 1
+    for start, end in pairwise(sorted({*range(first, len(X), step), *origin_changes.tolist(), len(X)})):
+        columns = [X[start:end], *(column.view[start:end, None] for column in record.tags.values())]
+        header = _header({"origin": int(origin[start]), "tags": list(record.tags)})
+        yield DESIGNS, header, np.hstack(columns, dtype="<f8").tobytes()
+
+
+def apply_events(record: Record | None, events: list[Event]) -> Record:
+    """Append events to a record; the first event of a log makes one."""
+    by_kind: list[list[Event]] = [[] for _ in range(EXTRAS + 1)]
+    for event in events:
+        by_kind[event[0]].append(event)
+    if record is None:
+        record = Record(Definition.from_json(json.loads(by_kind[PROBLEM][0][1])))
+    for _, header, _ in by_kind[SETTINGS]:
+        record.set(**json.loads(header))
+    n_var = len(record.definition.space)
+    for header, alike in groupby(by_kind[DESIGNS], key=itemgetter(1)):
+        about = json.loads(header)
+        rows = np.frombuffer(b"".join(map(itemgetter(2), alike)), "<f8").reshape(
+            -1, n_var + len(about["tags"])
+        )
+        tags = dict(zip(about["tags"], rows[:, n_var:].T, strict=True))
+        record.add_designs(rows[:, :n_var], tags, Origin(about["origin"]))
+    record.add_results(np.frombuffer(b"".join(map(itemgetter(2), by_kind[RESULTS])), record.result_type))
+    for _, header, _ in by_kind[FAILURES]:
+        record.failures.update({id: Failure(*fields) for id, *fields in json.loads(header)})
+    record.extras += [header.decode() for _, header, _ in by_kind[EXTRAS]]
+    return record

@@ -1,0 +1,232 @@
+"""One open study: its record, its search, and the rule that both are stored before anything acts on them."""
+
+import json
+import logging
+import operator
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from parsimo.algorithms import ALGORITHMS, describe, get_algorithm, label
+from parsimo.core import limits
+from parsimo.core.algorithm import Algorithm
+from parsimo.core.arrays import Ints
+from parsimo.core.errors import InputError, StudyError, whole_number
+from parsimo.core.outcome import Outcome
+from parsimo.core.problem import Problem
+from parsimo.journal.record import Record
+from parsimo.journal.store import Journal
+
+from .search import Search
+
+AUTOSAVE_SECONDS = 10.0
+AUTOSAVE_FOLDER = Path("parsimo-runs")
+
+logger = logging.getLogger("parsimo")
+
+
+class Unnamed(Enum):
+    """No `study=` was given: stay in memory until the evaluations are worth saving."""
+
+    AUTOSAVE = "autosave"
+
+
+StudyPath = str | os.PathLike[str] | Unnamed | None
+
+
+class Ledger:
+    """Call `begin`, and all that writes, inside `writing()`."""
+
+    record: Record
+    search: Search
+
+    def __init__(self, problem: Problem, study: StudyPath) -> None:
+        self.problem = problem
+        self._path = None if study is None or isinstance(study, Unnamed) else Path(study)
+        self._journal: Journal | None = None
+        self._free_seconds = AUTOSAVE_SECONDS if study is Unnamed.AUTOSAVE else np.inf
+        self._held = ExitStack()
+
+    @property
+    def path(self) -> Path | None:
+        return self._path
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the study against other writers, having read what they added."""
+        with self._held:
+            if self._journal:
+                self._held.enter_context(self._journal.writing())
+                designs = len(self.record.X)
+                self._journal.read(self.record)
+                if len(self.record.X) > designs:
+                    self.search.restore(self._journal.read_snapshot())
+            yield
+
+    def close(self) -> None:
+        if self._journal:
+            self._journal.close()
+
+    def begin(self, budget: int | None, algorithm: str | Algorithm[Any] | None, seed: int | None) -> None:
+        """Start the study, or resume it. What is None is taken from the file, or else the default."""
+        budget = None if budget is None else whole_number("budget", budget, most=limits.BUDGET)
+        seed = None if seed is None else whole_number("seed", seed, least=0)
+        method = None if algorithm is None else get_algorithm(algorithm)
+        stored = self._open() if self._path and self._path.exists() else None
+        if stored:
+            method = self._resumed(stored, method, seed)
+        elif budget is None:
+            raise InputError("A new study needs a budget: the number of evaluations to pay for.")
+        method = method or get_algorithm("auto")
+        self.record = stored or Record(self.problem.definition)
+        if not stored:
+            self.record.set(algorithm=_stored_form(method), seed=seed or 0)
+        if budget:
+            self.record.set(budget=budget)
+        self.search = Search(self.problem, self.record, method)
+        if stored and self._journal:
+            self.search.restore(self._journal.read_snapshot())
+
+    def _open(self) -> Record | None:
+        assert self._path
+        self._journal = Journal(self._path, create=True)
+        self._held.enter_context(self._journal.writing())
+        stored = self._journal.read()
+        if stored and stored.settings.get("stop_reason") == "failing" and self._never_worked(stored):
+            return self._set_aside(self._path)
+        return stored
+
+    def _never_worked(self, stored: Record) -> bool:
+        return len(stored.failures) == len(stored.results)
+
+    def _set_aside(self, path: Path) -> None:
+        """Failures of a broken set-up say nothing about designs, so the mended one starts clean."""
+        aside = next(
+            p for n in range(1, 10**6) if not (p := path.with_stem(f"{path.stem}-failed-{n}")).exists()
+        )
+        assert self._journal
+        self._journal.move(aside)
+        logger.warning(
+            "Every evaluation in %s had failed. It is kept as %s, and the study starts anew.", path, aside
+        )
+
+    def _resumed(self, stored: Record, method: Algorithm[Any] | None, seed: int | None) -> Algorithm[Any]:
+        name, settings = stored.settings["algorithm"]
+        changes = list(stored.definition.differences(self.problem.definition))
+        if seed is not None and seed != stored.settings["seed"]:
+            changes.append(f"the seed is {stored.settings['seed']} in the study but {seed} now")
+        if method and _stored_form(method) != [name, settings]:
+            changes.append(
+                f"the algorithm is {label(name, settings)} in the study but {label(*describe(method))} now"
+            )
+        if changes:
+            assert self._path
+            raise StudyError(
+                f"Cannot resume {self._path}: {'; '.join(changes[:5])}.\n"
+                f"The study is unchanged and holds {stored.n_evaluated:,} evaluations.\n"
+                "Undo the change, or start a new study; if those evaluations still hold, start it from them:\n"
+                f"    --study {self._path.with_stem(self._path.stem + '-2')} --warm-start {self._path}"
+            )
+        if not method and name not in ALGORITHMS:
+            raise InputError(
+                f"{self._path} was run with your own algorithm {name}. Pass it as algorithm= to resume."
+            )
+        return method or get_algorithm(
+            name, **{k: tuple(v) if isinstance(v, list) else v for k, v in settings.items()}
+        )
+
+    @property
+    def budget(self) -> int:
+        return self.search.run.budget
+
+    def propose(self, idle: int, call: Callable[..., Any] = operator.call) -> Ints:
+        """New designs, already stored; none once the budget is spoken for. `call` runs the algorithm."""
+        if self.record.n_proposed >= self.budget:
+            return np.arange(0)
+        ids = self.search.propose(min(idle, self.budget - self.record.n_proposed), call)
+        self.record.set(stop_reason=None)
+        self.commit(with_state=True)
+        return ids
+
+    def tell(self, ids: Ints, outcome: Outcome, start: float, end: float, worker: int = 0) -> None:
+        """Add results to the record. `commit` stores them."""
+        self.problem.definition.fail_undefined(self.record.X.view, ids, outcome)
+        self.record.add_outcome(ids, outcome, start, end, worker)
+
+    def charge(self, seconds: float) -> None:
+        self._free_seconds -= seconds
+
+    def finish(self, reason: str) -> None:
+        if self.record.settings.get("scored") != len(self.record.results):
+            population = self.search.final_population()
+            self.record.set(
+                population=None if population is None else population.tolist(),
+                scored=len(self.record.results),
+            )
+        self.record.set(stop_reason=reason)
+        self.commit()
+
+    def commit(self, with_state: bool = False) -> None:
+        if self._journal is None and self._path is None:
+            if self._free_seconds <= 0:
+                self._autosave()
+            return
+        if self._journal is None:
+            if self._open():
+                raise StudyError(f"Another run has just started {self._path}. Run again to resume it.")
+            with_state = True
+        assert self._journal
+        try:
+            self._journal.commit(self.record, self.search.snapshot() if with_state else None)
+        except StudyError as error:
+            raise StudyError(f"{error}{self._rescue()}") from None
+
+    def _autosave(self) -> None:
+        for folder in (AUTOSAVE_FOLDER, Path(tempfile.gettempdir())):
+            try:
+                self._journal = self._copy_into(folder)
+            except (OSError, StudyError) as error:
+                logger.warning("Cannot save the study in %s: %s", folder, error)
+            else:
+                self._path = self._journal.path
+                logger.warning(
+                    'Saving the study to %s. To resume it, pass study="%s".', self._path, self._path
+                )
+                break
+        self._free_seconds = np.inf
+
+    def _rescue(self) -> str:
+        """A result that cannot be stored was still paid for: put the study on another disk."""
+        if not self.record.n_evaluated:
+            return ""
+        try:
+            copy = self._copy_into(Path(tempfile.gettempdir()))
+        except (OSError, StudyError):
+            last = self.record.results.view[-1]
+            outputs = dict(zip(self.problem.definition.outputs, last["Y"].tolist(), strict=True))
+            return f"\nThe latest result may not be stored: trial {last['id']} gave {outputs}."
+        return f"\nThe whole study, with its latest results, is saved as {copy.path}. Resume from that file."
+
+    def _copy_into(self, folder: Path) -> Journal:
+        folder.mkdir(exist_ok=True)
+        handle, name = tempfile.mkstemp(".db", time.strftime("%Y%m%d-%H%M%S-"), folder)
+        os.close(handle)
+        journal = Journal(folder / Path(name).name)
+        self._held.enter_context(journal.writing())
+        journal.commit(self.record, self.search.snapshot())
+        return journal
+
+
+def _stored_form(algorithm: Algorithm[Any]) -> list[Any]:
+    name, settings = describe(algorithm)
+    return [
+        name,
+        json.loads(json.dumps(settings, default=lambda value: getattr(value, "tolist", value.__repr__)())),
+    ]

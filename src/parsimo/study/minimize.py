@@ -1,0 +1,87 @@
+"""Run a study from start to end."""
+
+import logging
+import signal
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from datetime import datetime
+from typing import Any
+
+from parsimo.core.algorithm import Algorithm
+from parsimo.core.errors import InputError
+from parsimo.core.problem import Problem
+from parsimo.evaluators import open_evaluator
+
+from .interrupts import Interrupts, Terminated
+from .ledger import Ledger, StudyPath, Unnamed
+from .result import Result
+from .scheduler import Scheduler
+from .stopping import Health, Stopping
+
+logger = logging.getLogger("parsimo")
+
+
+def minimize(
+    problem: Problem,
+    budget: int | None = None,
+    algorithm: str | Algorithm[Any] | None = None,
+    seed: int | None = None,
+    *,
+    workers: int | None = None,
+    timeout: float | None = None,
+    study: StudyPath = Unnamed.AUTOSAVE,
+    warm_start: Any = None,
+    client: Any = None,
+    progress: bool = True,
+    max_time: float | datetime | None = None,
+    target: float | Sequence[float] | None = None,
+    stall: int | None = None,
+    give_up_after: int = 10,
+    retry_timeouts: bool = False,
+) -> Result:
+    """Optimize `problem` in `budget` evaluations, counted over all restarts.
+
+    Args:
+        algorithm: A name or a settings object. By default that of the stored study, or else "auto".
+        seed: By default that of the stored study, or else 0.
+        workers: How many evaluations run at once. By default 1, or all that `client` has.
+        timeout: Seconds after which one evaluation is ended, with every process that it started.
+        study: The file to store the study in, or to resume. If none is given, the run is saved under
+            ./parsimo-runs/ once its evaluations have cost 10 s. None keeps it in memory.
+        warm_start: Earlier results, which are free: a CSV file, a DataFrame, a study file or a Result.
+        client: A Dask client, or any `concurrent.futures` executor.
+        max_time: Start no evaluation after this many seconds, or after this clock time.
+        target: Stop once a feasible design is this good in every objective.
+        stall: Stop after this many evaluations in a row bring no gain.
+        give_up_after: Stop with an error if this many first evaluations all fail alike.
+        retry_timeouts: Blame a time-out on the machine, not the design, and try again.
+    """
+    if problem.function is None:
+        raise InputError("This problem has no function to call. Give it one, or use ask and tell.")
+    stopping = Stopping(problem.definition.signs, max_time, target, stall)
+    ledger = Ledger(problem, study)
+    try:
+        with closing(ledger), ledger.writing(), ExitStack() as stack:
+            ledger.begin(budget, algorithm, seed)
+            health = Health(ledger.record, give_up_after)
+            interrupts = stack.enter_context(Interrupts())
+            evaluator = stack.enter_context(
+                closing(open_evaluator(problem, workers, timeout, client, ledger.path))
+            )
+            ledger.commit()
+            show = lambda: None  # noqa: E731
+            if progress:
+                from .progress import Progress
+
+                show = stack.enter_context(Progress(ledger.record)).update
+            Scheduler(ledger, evaluator, stopping, health, interrupts, retry_timeouts, show).run()
+    except KeyboardInterrupt as interrupt:
+        if ledger.path:
+            logger.warning(
+                "Interrupted. Every finished evaluation is in %s; run with that study again to resume.",
+                ledger.path,
+            )
+        if isinstance(interrupt, Terminated):
+            raise SystemExit(128 + signal.SIGTERM) from None
+        raise
+    return Result(ledger.record, ledger.path)

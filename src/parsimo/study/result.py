@@ -1,0 +1,219 @@
+"""What a study found."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from parsimo.algorithms import label
+from parsimo.core.arrays import Floats
+from parsimo.core.errors import InputError, StudyError, listed, suggest, whole_number
+from parsimo.core.expressions import parse_constraints
+from parsimo.journal.record import Origin, Record
+from parsimo.journal.store import Journal
+
+from .designs import Designs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Margin(NamedTuple):
+    """How one design stands against one limit. `margin` is below 0 where the limit is broken."""
+
+    limit: str
+    value: float
+    margin: float
+
+
+class Result:
+    """A read-only view of a study as it stood when the result was made."""
+
+    def __init__(self, record: Record, path: Path | None = None) -> None:
+        self.definition = record.definition
+        #: The study's file, or None if it lived in memory.
+        self.path = path
+        self.budget: int = record.settings["budget"]
+        self.seed: int = record.settings["seed"]
+        self.algorithm = label(*record.settings["algorithm"])
+        #: "budget", "time", "target", "stall", "exhausted", "interrupted" or "failing"; None before the end.
+        self.stop_reason: str | None = record.settings.get("stop_reason")
+        self.n_pending = record.n_pending
+        #: The history and the warm start together, in the order of arrival.
+        self.evaluated = Designs(record, np.arange(len(record.results)))
+        scored = (
+            record.settings.get("population")
+            if record.settings.get("scored") == len(record.results)
+            else None
+        )
+        self._population = None if scored is None else record.result_row.view[scored]
+
+    @cached_property
+    def history(self) -> Designs:
+        """Every evaluation that this study paid for, in order."""
+        return self.evaluated.take(self.evaluated.origin == Origin.PROPOSED.value)
+
+    @cached_property
+    def imported(self) -> Designs:
+        """The rows of the warm start."""
+        return self.evaluated.take(self.evaluated.origin != Origin.PROPOSED.value)
+
+    @cached_property
+    def feasible(self) -> bool:
+        """Whether any design meets every limit."""
+        return bool(self.evaluated.feasible.any())
+
+    @cached_property
+    def front(self) -> Designs:
+        """The feasible designs of the whole run that no other dominates."""
+        return _non_dominated(self.evaluated.take(self.evaluated.feasible))
+
+    @cached_property
+    def population(self) -> Designs:
+        """The algorithm's own final population, which papers score. Where it has none, the front."""
+        if self._population is None:
+            return self.front if self.feasible else self.answer
+        members = self.evaluated.take(self._population)
+        return members.take(members.origin != Origin.OUTSIDE.value)
+
+    @cached_property
+    def answer(self) -> Designs:
+        """One row: the best design, the knee of a front, or the closest miss. No row if all failed."""
+        if self.feasible:
+            return _knee(self.front)
+        usable = self.evaluated.take(~self.evaluated.failed & (self.evaluated.origin != Origin.OUTSIDE.value))
+        if not len(usable):
+            return usable
+        # Limits come in different units, so each is measured against its usual size.
+        sizes = abs(usable.excess)
+        scale = np.median(sizes, axis=0)
+        scale = np.where(scale > 0, scale, sizes.mean(axis=0) + 1e-300)
+        return usable.take([(usable.excess.clip(min=0) / scale).sum(axis=1).argmin()])
+
+    @property
+    def best(self) -> dict[str, Any] | None:
+        """The best design and its outputs; the closest miss if none is feasible; None if all failed."""
+        if len(self.definition.objectives) > 1:
+            raise InputError(
+                "With several objectives no design is best. Use result.front, .knee() or .choose()."
+            )
+        return next(iter(self.answer), None)
+
+    def margins(self, design: Designs | None = None) -> list[Margin]:
+        """Every limit against the first row of `design`, by default the answer."""
+        row = (self.answer if design is None else design).take(slice(1))
+        if not len(row):
+            return []
+        columns = self.definition.by_name(row.X, row.Y)
+        limits = [*self.definition.inequalities, *self.definition.equalities]
+        with np.errstate(all="ignore"):
+            return [
+                Margin(limit.text, np.asarray(limit.measured(columns)).item(), 0.0 - excess)
+                for limit, excess in zip(limits, row.excess[0].tolist(), strict=True)
+            ]
+
+    def spread(self, k: int) -> Designs:
+        """At most `k` well-spread designs of the front."""
+        from parsimo.operators.choosing import spread
+
+        k = whole_number("k", k)
+        return self.front if k >= len(self.front) else self.front.take(spread(self.front.minimized, k))
+
+    def knee(self) -> dict[str, Any]:
+        """The design of the front past which a gain in one objective costs most in the others."""
+        return self.choose()
+
+    def choose(
+        self, weights: Mapping[str, float] | Sequence[float] | None = None, limits: str | Sequence[str] = ()
+    ) -> dict[str, Any]:
+        """The best feasible design within further `limits`: by `weights`, or else the knee.
+
+        Weights apply to objectives scaled by their range on the front, so units do not matter.
+        """
+        from parsimo.operators.choosing import weighted
+
+        candidates = self.evaluated.take(self.evaluated.feasible)
+        for text in [limits] if isinstance(limits, str) else limits:
+            candidates = _within(candidates, text)
+        if not len(candidates):
+            raise InputError(
+                "No feasible design meets those limits." if self.feasible else "No design is feasible."
+            )
+        front = _non_dominated(candidates)
+        chosen = (
+            _knee(front)
+            if weights is None
+            else front.take([weighted(front.minimized, self._weights(weights))])
+        )
+        return next(iter(chosen))
+
+    def _weights(self, weights: Mapping[str, float] | Sequence[float]) -> Floats:
+        names = [objective.text for objective in self.definition.objectives]
+        if isinstance(weights, Mapping):
+            for name in weights.keys() - names:
+                raise InputError(f'"{name}" is not an objective. {suggest(name, names)}')
+            weights = [weights.get(name, 0) for name in names]
+        array = np.asarray(weights, dtype=float)
+        if (
+            array.shape != (len(names),)
+            or not np.isfinite(array).all()
+            or (array < 0).any()
+            or not array.any()
+        ):
+            raise InputError(f"Give a weight of 0 or more for each of {listed(names)}, and not all 0.")
+        return array
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Every evaluation, and any warm start, as a pandas table."""
+        return self.evaluated.to_frame()
+
+    def __repr__(self) -> str:
+        from .summary import summary
+
+        return summary(self)
+
+
+def _non_dominated(designs: Designs) -> Designs:
+    F = designs.minimized
+    if F.shape[1] == 1 or not len(F):
+        return designs.take(np.argsort(F[:, 0], kind="stable")[:1])
+    from parsimo.operators.pareto import non_dominated
+
+    return designs.take(non_dominated(F))
+
+
+def _knee(front: Designs) -> Designs:
+    if len(front) == 1:
+        return front
+    from parsimo.operators.choosing import knee
+
+    return front.take([knee(front.minimized)])
+
+
+def _within(designs: Designs, text: str) -> Designs:
+    for limit in parse_constraints(text):
+        columns = designs.columns()
+        for name in set(limit.names) - columns.keys():
+            raise InputError(
+                f'The limit "{text}" uses "{name}", which the study lacks. {suggest(name, columns)}'
+            )
+        try:
+            numbers = {name: np.asarray(columns[name], dtype=float) for name in limit.names}
+        except ValueError:
+            raise InputError(f'The limit "{text}" uses text. Filter result.to_frame() for that.') from None
+        designs = designs.take(limit.overrun(numbers) <= 0)
+    return designs
+
+
+def load(study: str | os.PathLike[str]) -> Result:
+    """Open a stored study for reading. It needs no simulator, and is safe while the study runs."""
+    path = Path(study)
+    with closing(Journal(path)) as journal:
+        record = journal.read()
+    if record is None:
+        raise StudyError(f"{path} holds no study yet. Start one with `parsimo run`.")
+    return Result(record, path)
