@@ -58,23 +58,19 @@ MEMBERS = {
 }
 
 
-def objectives(name: str, n_obj: int, X: Floats) -> Floats:
+def _objectives(name: str, n_obj: int, X: Floats) -> Floats:
     return MEMBERS[name].objectives(X[:, : n_obj - 1], X[:, n_obj - 1 :])
 
 
-def sizes(name: str, n_var: int | None, n_obj: int) -> tuple[int, int]:
-    n_obj = objective_count(n_obj)
-    return variable_count(n_var, n_obj - 1 + MEMBERS[name].n_distance, least=n_obj), n_obj
-
-
 def formula(name: str, n_var: int, n_obj: int, shifted: bool) -> Formula:
-    plain = partial(objectives, name, n_obj)
+    plain = partial(_objectives, name, n_obj)
     start = MEMBERS[name].optimum - 0.15
     return shift(plain, np.ones(n_var), n_obj - 1, stretch=1, start=start, spread=0.2) if shifted else plain
 
 
 def build(name: str, n_var: int | None = None, n_obj: int = 3, shifted: bool = False) -> BuiltIn:
-    n_var, n_obj = sizes(name, n_var, n_obj)
+    n_obj = objective_count(n_obj)
+    n_var = variable_count(n_var, n_obj - 1 + MEMBERS[name].n_distance, least=n_obj)
     return BuiltIn.define(
         sized_name(name, n_obj, n_var, shifted),
         formula(name, n_var, n_obj, shifted),
