@@ -1,0 +1,80 @@
+"""What has been paid for, as one table for the models: successes, and what failures left behind."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from parsimo.core.algorithm import Run
+from parsimo.core.arrays import Floats, Ints
+from parsimo.core.points import Points
+from parsimo.models.distances import smallest, squared_distances
+from parsimo.models.warping import HUGE
+
+#: A point adds nothing to a local model if a nearer one lies within this share of its distance.
+CROWDED = 0.03
+#: A choice with more values than this is modelled as if they were ordered.
+MOST_LABELS = 24
+
+
+def outputs(points: Points, n_eq: int) -> Floats:
+    """The objectives, the inequalities, then each equality once, as h - tolerance."""
+    return np.hstack([points.F, points.G[:, : points.G.shape[1] - n_eq]]).clip(-HUGE, HUGE)
+
+
+def bands(run: Run) -> Floats:
+    """For each equality, the width of the band below 0 in which its output must lie."""
+    if not run.n_eq:
+        return np.empty(0)
+    G = run.done.G[:100, -2 * run.n_eq :]
+    upper, lower = np.hsplit(G, 2)
+    return -(upper + lower)[
+        abs(upper).argmin(axis=0), np.arange(run.n_eq)
+    ]  # the row that rounding hurts least
+
+
+class Evidence(NamedTuple):
+    id: Ints
+    X: Floats
+    #: The `outputs`, NaN where they did not arrive, then 1 for a failure and 0 for a success. A model of
+    #: that last column is the model of where designs fail.
+    Y: Floats
+
+    @classmethod
+    def of(cls, done: Points, failed: Points, n_eq: int) -> "Evidence":
+        Y = np.vstack([outputs(done, n_eq), outputs(failed, n_eq)])
+        failures = np.arange(len(Y)) >= len(done)
+        return cls(
+            np.concatenate([done.id, failed.id]),
+            np.vstack([done.X, failed.X]),
+            np.column_stack([Y, failures]),
+        )
+
+    def near(self, centre: Floats, count: int, newest: int = 0) -> "Evidence":
+        """The `count` points nearest to `centre`, with distant clusters thinned, and the `newest` anyway."""
+        squares = np.vecdot(self.X - centre, self.X - centre)
+        favoured = np.zeros(len(squares), bool)
+        favoured[smallest(-self.id, newest)] = True
+        rows = smallest(np.where(favoured, -1, squares), 3 * count)
+        rows = rows[np.argsort(squares[rows], kind="stable")]
+        close = squared_distances(self.X[rows], self.X[rows]) < CROWDED**2 * squares[rows, None]
+        rows = rows[favoured[rows] | ~np.tril(close, -1).any(axis=1)]
+        rows = rows[favoured[rows] | (np.arange(len(rows)) < count)]
+        return Evidence(self.id[rows], self.X[rows], self.Y[rows])
+
+
+def labelled_axes(run: Run) -> Ints:
+    return np.flatnonzero(run.unordered & (run.levels > 2) & (run.levels <= MOST_LABELS))
+
+
+def features(X: Floats, run: Run) -> Floats:
+    """A model's inputs: the ordered axes as they are, then one column for each value of each choice."""
+    labelled = labelled_axes(run)
+    if not len(labelled):
+        return X
+    columns = [np.delete(X, labelled, axis=-1)]
+    for axis in labelled:
+        levels = run.levels[axis]
+        columns.append(
+            0.4 * ((X[..., axis, None] * levels).astype(int).clip(0, levels - 1) == np.arange(levels))
+        )
+    return np.concatenate(columns, axis=-1)

@@ -1,0 +1,59 @@
+"""Transforms that tame an output's scale: asinh((y - centre) / width).
+
+The one formula is a logarithm when the centre lies below the values, a mirrored logarithm when it lies above
+them, a squashing of both tails when it lies among them, and a straight line when the width is large. The
+candidates are placed by the values alone, so neither the unit nor the offset of an output matters.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from parsimo.core.arrays import Floats
+
+#: A width of this many ranges leaves the values straight to twelve digits.
+STRAIGHT = 1e6
+#: How far beyond the extreme value a logarithm has its pole, in distances from there to the median.
+GAPS = np.array([0.03, 0.1, 0.3, 1.0, 3.0, 10.0])
+#: Where the tails begin, in median distances from the centre.
+WIDTHS = np.array([0.3, 1.0, 3.0])
+#: Values are cut off here, so that a simulator's 1e308 cannot overflow what is computed from it.
+HUGE = 1e100
+
+
+class Warp(NamedTuple):
+    """One transform for each entry of `centre` and `width`, which run along the last axis of the values."""
+
+    centre: Floats
+    width: Floats
+
+    def apply(self, Y: Floats) -> Floats:
+        return np.arcsinh((Y.clip(-HUGE, HUGE) - self.centre) / self.width)
+
+    def invert(self, T: Floats) -> Floats:
+        return self.centre + self.width * np.sinh(T.clip(-400, 400))
+
+    def slope(self, Y: Floats) -> Floats:
+        return 1 / np.hypot(Y.clip(-HUGE, HUGE) - self.centre, self.width)
+
+
+def candidate_warps(y: Floats, centre: float, width: float) -> Warp:
+    """The straight line, then the other transforms worth trying on `y`.
+
+    They include the one in use (`centre` and `width`, or NaN) and its neighbours, so that repeated choices
+    home in on the pole of a true logarithm.
+    """
+    ordered = np.sort(y).clip(-HUGE, HUGE)
+    low, middle, high = ordered[[0, len(y) // 2, -1]]
+    extent = max(high - low, 1 / HUGE)
+    least = extent * 1e-12 if low < middle < high else extent
+    below, above = GAPS * max(middle - low, least), GAPS * max(high - middle, least)
+    centres, widths = [[middle], low - below, high + above], [[extent * STRAIGHT], below / 30, above / 30]
+    for inner in (middle, 0.0) if low < 0 < high else (middle,):  # 0 is where a constraint has its limit
+        centres.append(np.full(len(WIDTHS), inner))
+        widths.append(WIDTHS * max(np.sort(abs(ordered - inner))[len(y) // 2], least))
+    if width < extent * 100 and not low <= centre <= high:
+        edge, factors = np.clip(centre, low, high), np.array([0.75, 0.95, 1.0, 1.05, 1.3])
+        centres.append(edge + (centre - edge) * factors)
+        widths.append(np.full(len(factors), max(abs(centre - edge) / 30, least)))
+    return Warp(np.concatenate(centres), np.concatenate(widths))
