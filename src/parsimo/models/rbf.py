@@ -21,6 +21,10 @@ REPEAT = 1e-15
 #: Predictions go by blocks of this many kernel values, which stay in the processor's cache.
 BLOCK = 50_000
 
+# glibc keeps freed memory up to twice the largest block that it has unmapped (see mallopt(3)). Without this
+# untouched 30 MB block, each fit maps its work space anew, and page faults take a third of the time.
+np.empty(30_000_000, np.uint8)
+
 
 class Scaling(NamedTuple):
     """The map that sends the extremes of each column to -1 and 1, and a flat column to 0."""
@@ -122,12 +126,12 @@ def _fit(X: Floats, Y: Floats, ridge: float) -> tuple[RBF, Ints]:
     if len(X) > q:
         # W holds the other points in the anchors' barycentric coordinates. Weights (-W'c, c) meet P'w = 0.
         W = blas.dtrsm(1.0, anchor_factors, factors[q:], side=1, lower=1, diag=1)
-        to_anchors, kernel = cubic(lifted[:q], centres).T, cubic(lifted[q:], centres[q:])
+        to_anchors, kernel = cubic(lifted[:q], centres).T, _lower_kernel(lifted[q:], centres[q:])
         if ridge:
             to_anchors[np.diag_indices(q)] += ridge
             kernel[np.diag_indices_from(kernel)] += ridge
         V = blas.dgemm(-0.5, W, to_anchors[:q], 1.0, to_anchors[q:])
-        reduced = blas.dsyr2k(-1.0, W, V, 1.0, kernel.T, lower=1, overwrite_c=1)
+        reduced = blas.dsyr2k(-1.0, W, V, 1.0, kernel, lower=1, overwrite_c=1)
         weights[q:] = _solve_semidefinite(reduced, values[q:] - W @ values[:q], REPEAT * to_anchors.max())
         weights[:q] = -(W.T @ weights[q:])
         left_to_tail = left_to_tail - to_anchors.T @ weights
@@ -137,6 +141,15 @@ def _fit(X: Floats, Y: Floats, ridge: float) -> tuple[RBF, Ints]:
     tail[:-2] = linear[1:] if directions is None else directions @ linear[1:]
     tail[-1] = linear[0]
     return RBF(inputs, outputs, centres, weights, tail), order
+
+
+def _lower_kernel(lifted: Floats, centres: Floats, columns: int = 64) -> Floats:
+    """The kernel matrix, of which only the lower triangle is sure to be filled."""
+    kernel = np.empty((len(lifted), len(lifted)), order="F")
+    for start in range(0, len(lifted), columns):
+        block = slice(start, start + columns)
+        kernel[start:, block] = cubic(lifted[block], centres[start:]).T
+    return kernel
 
 
 def _choose_anchors(U: Floats) -> tuple[Floats, Ints, Floats | None]:
