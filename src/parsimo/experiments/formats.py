@@ -46,7 +46,7 @@ def show(tables: Sequence[Table], notes: Sequence[str], console: Console) -> Non
 def plain(tables: Sequence[Table], notes: Sequence[str]) -> str:
     text = io.StringIO()
     show(tables, notes, Console(file=text, width=10_000, force_jupyter=False, force_terminal=False))
-    return "".join(f"{line.rstrip()}\n" for line in text.getvalue().splitlines())
+    return "".join(f"{line.rstrip()}\n" for line in text.getvalue().rstrip().splitlines())
 
 
 def markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:

@@ -43,7 +43,6 @@ def ranks(samples: Sequence[Floats]) -> Floats:
 
 def quartiles(values: Floats) -> Floats:
     """Along the first axis. A quartile that an infeasible run would enter is inf."""
-    ordered = np.sort(values, axis=0)
-    finite = np.quantile(np.where(np.isinf(ordered), 0, ordered), [0.25, 0.5, 0.75], axis=0)
-    touched = np.isinf(np.quantile(ordered, [0.25, 0.5, 0.75], axis=0, method="higher"))
-    return np.where(touched, np.inf, finite)
+    shares, largest = [0.25, 0.5, 0.75], values.max(where=np.isfinite(values), initial=0)
+    entered = np.isinf(np.quantile(values, shares, axis=0, method="higher"))
+    return np.where(entered, np.inf, np.quantile(np.minimum(values, largest), shares, axis=0))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -65,6 +66,9 @@ class Store:
             partial.replace(path)
         except OSError as error:
             raise self._unusable(error) from None
+        # Whoever claims the run from now on finds it done, so the lock has served.
+        with suppress(OSError):
+            path.with_suffix(".lock").unlink()
 
     def _unusable(self, error: OSError) -> StudyError:
         return StudyError(f"Cannot keep runs in {self.folder}: {error.strerror}. Choose another folder.")

@@ -31,9 +31,10 @@ def lay_out(grid: Grid, row_of: Rows, at: int | None, median: bool) -> Iterator[
     for (group, _), cases in groups.items():
         yield _problem_table(grid, group, [row_of(case, at) for case in cases], median)
 
-    parts = {group or measure: cases for (group, measure), cases in groups.items()}
-    if len(groups) != 1:
-        parts["all"] = [case for cases in groups.values() for case in cases]
+    shown = [case for cases in groups.values() for case in cases]
+    parts = {group: [case for case in shown if case.group == group] for group, _ in groups if group}
+    if list(parts.values()) != [shown]:
+        parts["all"] = shown
     totals = []
     for name, cases in parts.items():
         budgets = {case.budget for case in cases}
