@@ -32,6 +32,7 @@ class Definition:
         require: Sequence[str] = (),
         name: str = "",
         simulator: Mapping[str, str] | None = None,
+        rule_functions: int = 0,
     ) -> None:
         if not minimize and not maximize:
             raise InputError(
@@ -43,6 +44,8 @@ class Definition:
         self.name = name
         #: What identifies the simulator on resume: its command, and digests of its files.
         self.simulator = dict(simulator or {})
+        #: How many rules are functions, which a stored study cannot hold.
+        self.rule_functions = rule_functions
         self.objectives = [parse_objective(text, maximize=False) for text in minimize]
         self.objectives += [parse_objective(text, maximize=True) for text in maximize]
         if len({objective.text for objective in self.objectives}) < len(self.objectives):
@@ -142,6 +145,7 @@ class Definition:
             "constraints": [limit.text for limit in self.constraints],
             "require": [rule.text for rule in self.rules],
             "simulator": self.simulator,
+            "rule_functions": self.rule_functions,
         }
 
     @classmethod
@@ -157,13 +161,16 @@ class Definition:
         old, new = self.space.variables, now.space.variables
         for name in old | new:
             if old.get(name) != new.get(name):
-                yield f'variable "{name}" is {old.get(name, "absent")} in the study but {new.get(name, "absent")} now'
+                was, is_now = old.get(name, "absent"), new.get(name, "absent")
+                yield f'variable "{name}" is {was} in the study but {is_now} now'
         if old == new and list(old) != list(new):
             yield f"the variables are in the order {listed(old)} in the study but {listed(new)} now"
         stored, current = self.to_json(), now.to_json()
         for key in ("minimize", "maximize", "constraints", "require"):
             if _unspaced(stored[key]) != _unspaced(current[key]):
                 yield f"{key} is [{listed(stored[key])}] in the study but [{listed(current[key])}] now"
+        if self.rule_functions != now.rule_functions:
+            yield f"require has {self.rule_functions} function(s) in the study but {now.rule_functions} now"
         if self.name != now.name:
             yield f'the problem is "{self.name}" in the study but "{now.name}" now'
         # People in the loop, and ask/tell, come without the simulator.

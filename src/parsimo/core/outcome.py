@@ -36,6 +36,10 @@ class Outcome:
     failures: dict[int, Failure] = field(default_factory=dict)
     #: Outputs that no objective or limit uses, as one list for each name.
     extras: dict[str, list[Any]] = field(default_factory=dict)
+    #: The unit words that a program printed after its outputs.
+    units: dict[str, str] = field(default_factory=dict)
+    #: Where a program ran, if that folder was kept.
+    folder: str = ""
 
     @classmethod
     def failed(cls, failure: Failure, rows: int, outputs: Sequence[str]) -> "Outcome":
@@ -139,7 +143,7 @@ def _read_mapping(returned: Mapping[Any, Any], rows: int, outputs: Sequence[str]
             try:
                 outcome.Y[:, column] = _numbers(value).reshape(rows)
             except (TypeError, ValueError, OverflowError):
-                wanted = "one number" if rows == 1 else f"{rows} numbers, one a design"
+                wanted = "one plain number such as 1.5e3" if rows == 1 else f"{rows} numbers, one a design"
                 kind: Any = "design" if isinstance(value, str) else "setup"
                 failure = Failure(f'output "{name}" is {value!r:.80}, not {wanted}', kind=kind)
     for name, value in list(others.items())[: limits.EXTRA_OUTPUTS]:

@@ -55,6 +55,7 @@ class Problem:
             [rule for rule in rules if not callable(rule)],
             name,
             getattr(simulate, "fingerprint", None),
+            sum(map(callable, rules)),
         )
         self._rule_functions = [(rule, self._wanted_by(rule)) for rule in rules if callable(rule)]
         if simulate is not None and self.by_name:
@@ -96,6 +97,13 @@ class Problem:
             vectorized=vectorized,
             name=name,
         )
+        return problem
+
+    @classmethod
+    def from_definition(cls, definition: Definition) -> Self:
+        """The problem of a stored study, without its function: enough for ask and tell."""
+        problem = cls(None, definition.space.variables, minimize="f")
+        problem.definition = definition
         return problem
 
     @property
@@ -173,10 +181,14 @@ class Problem:
 
     @property
     def has_rules(self) -> bool:
-        return bool(self.definition.rules or self._rule_functions)
+        return bool(self.definition.rules or self.definition.rule_functions)
 
     def rule_excess(self, X: Floats) -> Floats:
         """One column for each rule, at or below 0 where it holds. A function gives -1 or 1."""
+        if len(self._rule_functions) < self.definition.rule_functions:
+            raise InputError(
+                "Some rules of this study are Python functions. Ask through ps.Study, with its problem."
+            )
         verdicts = [[-1.0 if self._holds(*rule, x) else 1.0 for rule in self._rule_functions] for x in X]
         return np.hstack(
             [self.definition.rule_excess(X), np.reshape(verdicts, (len(X), len(self._rule_functions)))]

@@ -1,14 +1,49 @@
 """Running a function or a command, here or on a cluster."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from parsimo.core import limits
+from parsimo.core.errors import InputError, seconds, whole_number
 from parsimo.core.problem import Problem
 
 from .base import Evaluator, Inline
+from .command import Command
+from .python_file import PythonFile
 
 
 def open_evaluator(
     problem: Problem, workers: int | None, timeout: float | None, client: Any, study: Path | None
 ) -> Evaluator:
-    return Inline(problem)
+    """Only a plain function on one worker, with no time-out, runs inside this process."""
+    workers = None if workers is None else whole_number("workers", workers, most=limits.WORKERS)
+    timeout = None if timeout is None else seconds("timeout", timeout)
+    function = problem.function
+    if function is None:
+        raise InputError("This problem has no function to call. Give it one, or use ask and tell.")
+    if isinstance(function, Command) and (problem.vectorized or not problem.by_name):
+        raise InputError("A Command takes one named design at a time. Use ps.Problem, without vectorized.")
+    needs_process = timeout is not None or isinstance(function, Command | PythonFile)
+    if client is None and not needs_process and workers in (None, 1):
+        return Inline(problem)
+
+    from .futures import Processes, Threads
+    from .pool import Job
+    from .remote import Remote
+
+    folders = study and study.absolute().with_name(f"{study.stem}-evaluations")
+    if client is None:
+        if isinstance(function, Command):
+            function.check()
+        return Processes(Job.of(problem, timeout), workers or 1, folders)
+    if not hasattr(client, "submit"):
+        raise InputError(f"client must be a Dask client or a concurrent.futures executor, not {client!r}.")
+    # The Executor interface does not tell its size.
+    slots = workers or getattr(client, "_max_workers", None)
+    if isinstance(client, ThreadPoolExecutor) and not needs_process:
+        return Threads(problem, client, slots or 1)
+    if slots is None and not hasattr(client, "nthreads"):
+        slots = os.cpu_count()
+    return Remote(Job.of(problem, timeout), client, slots, folders)

@@ -1,11 +1,14 @@
 """What the study asks of anything that evaluates designs."""
 
 import time
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.outcome import Outcome
 from parsimo.core.problem import Problem
+
+RETRY_SECONDS = 0.5
 
 
 class Task(NamedTuple):
@@ -22,6 +25,18 @@ class Finished(NamedTuple):
     outcome: Outcome
     start: float
     end: float
+
+    def only(self, rows: list[int]) -> "Finished":
+        task = self.task._replace(ids=self.task.ids[rows], X=self.task.X[rows])
+        return self._replace(task=task, outcome=self.outcome[rows])
+
+
+def timed(attempt: int, evaluate: Callable[..., Outcome], *arguments: Any) -> tuple[Outcome, float, float]:
+    """An outcome with its start and end. A retry first gives the machine a moment to recover."""
+    if attempt > 1:
+        time.sleep(RETRY_SECONDS * (attempt - 1) ** 2)
+    start = time.time()
+    return evaluate(*arguments), start, time.time()
 
 
 class Evaluator(Protocol):
@@ -54,8 +69,8 @@ class Inline:
         self._task = task
 
     def wait(self) -> None:
-        start = time.time()
-        self._finished.append(Finished(self._task, self._problem.simulate(self._task.X), start, time.time()))
+        task = self._task
+        self._finished.append(Finished(task, *timed(task.attempt, self._problem.simulate, task.X)))
 
     def collect(self) -> list[Finished]:
         finished, self._finished = self._finished, []

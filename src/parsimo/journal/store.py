@@ -206,3 +206,12 @@ class Journal:
 
 def _checksum(seq: int, kind: int, header: bytes, data: bytes) -> int:
     return crc32(data, crc32(header, (seq << 3) + kind))
+
+
+def is_database(path: Path) -> bool:
+    """Asked of SQLite, since closing a file any other way would drop this process's locks on it."""
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", _WAIT_SECONDS, uri=True)) as db:
+            return bool(db.execute("PRAGMA schema_version").fetchone()[0])
+    except sqlite3.Error as error:
+        return error.sqlite_errorname not in ("SQLITE_NOTADB", "SQLITE_CANTOPEN")

@@ -19,7 +19,7 @@ from parsimo.core import limits
 from parsimo.core.algorithm import Algorithm
 from parsimo.core.arrays import Ints
 from parsimo.core.errors import InputError, StudyError, whole_number
-from parsimo.core.outcome import Outcome
+from parsimo.core.outcome import Failure, Outcome
 from parsimo.core.problem import Problem
 from parsimo.journal.record import Record
 from parsimo.journal.store import Journal
@@ -104,7 +104,7 @@ class Ledger:
         return stored
 
     def _never_worked(self, stored: Record) -> bool:
-        return len(stored.failures) == len(stored.results)
+        return 0 < len(stored.failures) == len(stored.results)
 
     def _set_aside(self, path: Path) -> None:
         """Failures of a broken set-up say nothing about designs, so the mended one starts clean."""
@@ -158,7 +158,19 @@ class Ledger:
     def tell(self, ids: Ints, outcome: Outcome, start: float, end: float, worker: int = 0) -> None:
         """Add results to the record. `commit` stores them."""
         self.problem.definition.fail_undefined(self.record.X.view, ids, outcome)
+        if outcome.units:
+            self._fail_changed_units(outcome)
         self.record.add_outcome(ids, outcome, start, end, worker)
+
+    def _fail_changed_units(self, outcome: Outcome) -> None:
+        """900 Hz must not beat 1.2 kHz."""
+        first = outcome.units | self.record.settings.get("units", {})
+        self.record.set(units=first)
+        for name, unit in outcome.units.items():
+            if unit != first[name]:
+                outcome.Y[:, self.problem.definition.outputs.index(name)] = np.nan
+                reason = f'output "{name}" came in {unit}, but earlier in {first[name]}; print it in one unit'
+                outcome.failures.setdefault(0, Failure(reason))
 
     def charge(self, seconds: float) -> None:
         self._free_seconds -= seconds

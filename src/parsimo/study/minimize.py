@@ -8,21 +8,23 @@ from datetime import datetime
 from typing import Any
 
 from parsimo.core.algorithm import Algorithm
-from parsimo.core.errors import InputError
 from parsimo.core.problem import Problem
 from parsimo.evaluators import open_evaluator
 
+from .adopt import as_problem
+from .health import Health
 from .interrupts import Interrupts, Terminated
 from .ledger import Ledger, StudyPath, Unnamed
 from .result import Result
 from .scheduler import Scheduler
-from .stopping import Health, Stopping
+from .stopping import Stopping
+from .warm_start import add_warm_start
 
 logger = logging.getLogger("parsimo")
 
 
 def minimize(
-    problem: Problem,
+    problem: Problem | Any,
     budget: int | None = None,
     algorithm: str | Algorithm[Any] | None = None,
     seed: int | None = None,
@@ -56,8 +58,7 @@ def minimize(
         give_up_after: Stop with an error if this many first evaluations all fail alike.
         retry_timeouts: Blame a time-out on the machine, not the design, and try again.
     """
-    if problem.function is None:
-        raise InputError("This problem has no function to call. Give it one, or use ask and tell.")
+    problem = as_problem(problem)
     stopping = Stopping(problem.definition.signs, max_time, target, stall)
     ledger = Ledger(problem, study)
     try:
@@ -68,7 +69,7 @@ def minimize(
             evaluator = stack.enter_context(
                 closing(open_evaluator(problem, workers, timeout, client, ledger.path))
             )
-            ledger.commit()
+            add_warm_start(ledger, warm_start)
             show = lambda: None  # noqa: E731
             if progress:
                 from .progress import Progress

@@ -171,6 +171,23 @@ class Result:
         """Every evaluation, and any warm start, as a pandas table."""
         return self.evaluated.to_frame()
 
+    def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
+        """Write one HTML file that shows the answer and works offline."""
+        from parsimo.report import write_report
+
+        return write_report(self, Path(path))
+
+    def plot(self) -> Any:
+        """A Plotly figure: the convergence, or with several objectives the front."""
+        from parsimo.report import plot
+
+        return plot(self)
+
+    def _repr_html_(self) -> str:
+        from parsimo.report import notebook_html
+
+        return notebook_html(self)
+
     def __repr__(self) -> str:
         from .summary import summary
 

@@ -1,20 +1,16 @@
 """When a run should end before its budget does."""
 
-import re
 import time
 from collections.abc import Sequence
 from datetime import datetime
 
 import numpy as np
 
-from parsimo.core.arrays import Floats, Ints
-from parsimo.core.errors import InputError, listed, seconds, whole_number
-from parsimo.core.outcome import Failure
+from parsimo.core.arrays import Floats
+from parsimo.core.errors import InputError, seconds, whole_number
 from parsimo.journal.record import Origin, Record
 
 from .designs import Designs
-
-_LOST_IN_A_ROW = 3
 
 
 class Standing:
@@ -91,63 +87,3 @@ def _checked_target(target: float | Sequence[float], n_obj: int) -> Floats:
     if values.shape != (n_obj,) or values.dtype.kind not in "iuf" or np.isnan(values).any():
         raise InputError(f"target must be one number for each of the {n_obj} objective(s), not {target!r}.")
     return values.astype(float)
-
-
-class Health:
-    """Tells a simulator that does not work at all from one that fails on some designs."""
-
-    def __init__(self, record: Record, give_up_after: int) -> None:
-        self._record = record
-        self._give_up_after = whole_number("give_up_after", give_up_after)
-        self._worked = bool(
-            (~Designs(record, np.arange(len(record.results))).failed[self._paid_rows()]).any()
-        )
-        self._first_started: list[int] = []
-        self._setup: Failure | None = None
-        self._lost: list[Failure] = []
-
-    def _paid_rows(self) -> Ints:
-        return np.flatnonzero(
-            self._record.origin.view[self._record.results.view["id"]] == Origin.PROPOSED.value
-        )
-
-    def started(self, ids: Ints) -> None:
-        """Failures often arrive first, so the verdict goes by the first evaluations to start."""
-        if not self._worked:
-            self._first_started += ids[: self._give_up_after - len(self._first_started)].tolist()
-
-    def finished(self, rows: int, failures: dict[int, Failure]) -> None:
-        self._worked |= len(failures) < rows
-        lost = [failure for failure in failures.values() if failure.kind == "machine"]
-        self._lost = [*self._lost, lost[0]] if lost else []
-        for failure in failures.values():
-            if failure.kind == "setup":
-                self._setup = failure
-
-    def complaint(self) -> str | None:
-        if len(self._lost) >= _LOST_IN_A_ROW:
-            return _explain(f"The last {len(self._lost)} evaluations were lost on every try", self._lost[-1])
-        if self._worked:
-            return None
-        if self._setup:
-            return _explain("The simulator does not fit the problem", self._setup)
-        first = [self._record.failures.get(id) for id in self._first_started]
-        failures = [failure for failure in first if failure]
-        if (
-            len(failures) == self._give_up_after
-            and len({re.sub(r"[-+\d.]+(e[-+]?\d+)?", "", f.reason) for f in failures}) == 1
-        ):
-            remedy = (
-                "Mend the simulator or the names. If most designs are expected to fail, raise give_up_after."
-            )
-            others = list(self._record.extra_columns(self._record.result_row.view[self._first_started]))
-            seen = f"Its other outputs are: {listed(others)}.\n" if others else ""
-            return f"{_explain(f'The first {len(failures)} evaluations all failed', failures[0])}\n{seen}{remedy}"
-        return None
-
-
-def _explain(headline: str, failure: Failure) -> str:
-    lines = [f"{headline}: {failure.reason}"]
-    lines += [f"Its output ends:\n{failure.log.rstrip()}"] * bool(failure.log.strip())
-    lines += [f"Its files are in {failure.folder}."] * bool(failure.folder)
-    return "\n".join(lines)

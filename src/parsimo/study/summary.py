@@ -38,7 +38,8 @@ def _progress(result: "Result") -> str:
             None, [result.definition.name, result.algorithm, f"seed {result.seed}", str(result.path or "")]
         )
     )
-    return f"{len(history):,} of {result.budget:,} evaluations ({', '.join(counts)}): {ENDINGS[result.stop_reason]}.\n{about}"
+    spent = f"{len(history):,} of {result.budget:,} evaluations"
+    return f"{spent} ({', '.join(counts)}): {ENDINGS[result.stop_reason]}.\n{about}"
 
 
 def _answer(result: "Result") -> str:

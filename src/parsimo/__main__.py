@@ -1,0 +1,3 @@
+from parsimo.cli import main
+
+main()

@@ -1,0 +1,133 @@
+"""`parsimo init`."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import parsimo
+from parsimo.core import limits
+from parsimo.core.errors import InputError, listed, suggest
+from parsimo.core.text import read_bytes
+
+_MODEL = '''"""Put your own model here: one keyword for each variable in, a dict of outputs back."""
+
+from math import pi
+
+
+def simulate(radius, height):
+    return {"area": 2 * pi * radius * (radius + height), "volume": pi * radius**2 * height}
+'''
+
+_STUDY = """# Try one evaluation with `parsimo check {file}`, then start with `parsimo run {file}`.
+budget = 100                # the total number of evaluations
+minimize = ["{objective}"]         # output names; there is also maximize, and several give a trade-off front
+{constraints}
+# require = ["a * b <= 900"]  # rules on the variables: a design that breaks one is never evaluated
+# workers = 4                 # evaluations at once
+
+# Other kinds: {{ low = 1, high = 500, log = true }}, {{ low = 1, high = 9, integer = true }}
+# and {{ choices = ["a", "b"] }}
+[variables]
+{variables}
+
+[simulator]
+{simulator}
+# timeout = 3600              # seconds after which one evaluation is ended
+"""
+
+_COMMAND_NOTES = """# files = ["mesh.dat"]        # copied into the folder of each evaluation
+# output = "results.txt"      # where the `name = value` lines or the JSON are, if not on standard output"""
+
+
+def init(
+    file: Annotated[
+        Path | None, Argument(metavar="[STUDY.toml]", help="The study file to write; by default study.toml.")
+    ] = None,
+    template: Annotated[
+        Path | None, Option(help="An input file of your program, with {name} placeholders.")
+    ] = None,
+    command: Annotated[
+        str | None, Option(help='How to run your program, such as "ngspice -b amp.cir".')
+    ] = None,
+    example: Annotated[
+        str | None, Option(metavar="NAME", help="Copy out an example (truss, opamp) as a folder.")
+    ] = None,
+) -> None:
+    """Write a commented study file to start from, or copy out an example."""
+    if example:
+        _copy_example(example, file or Path(example))
+        return
+    file = file or Path("study.toml")
+    if file.is_dir() or not file.suffix:
+        file /= "study.toml"
+    if template or command:
+        texts = {file: _study_of_program(file, template, shlex.split(command or ""))}
+        todo = f"Set {'' if command else 'the command, '}the bounds, the objective and the limits in it"
+    else:
+        variables = "radius = { low = 1, high = 10 }\nheight = { low = 1, high = 30 }"
+        limit, simulator = 'constraints = ["volume >= 330"]', 'python = "model.py:simulate"'
+        study = _STUDY.format(
+            file=file.name, objective="area", constraints=limit, variables=variables, simulator=simulator
+        )
+        texts, todo = {file: study, file.with_name("model.py"): _MODEL}, "It runs as it stands"
+    for path in texts:
+        _refuse_overwrite(path)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    for path, text in texts.items():
+        path.write_text(text, "utf-8")
+    print(f"Wrote {listed(texts)}. {todo}. Next: parsimo check {file}")
+
+
+def _study_of_program(file: Path, template: Path | None, arguments: list[str]) -> str:
+    import os
+
+    from parsimo.evaluators.command import PLACEHOLDER
+
+    def quoted(value: object) -> str:
+        return json.dumps(value, ensure_ascii=False)
+
+    text, lines = " ".join(arguments), []
+    if template:
+        text += read_bytes(template, limits.DATA_FILE_BYTES).decode(errors="replace")
+        filled = re.sub(r"\.(tmpl|template|tpl)(?=\.|$)", "", template.name)
+        arguments = [filled if word == str(template) else word for word in arguments] or [
+            "your-program",
+            filled,
+        ]
+        lines.append(f"templates = {{ {quoted(filled)} = {quoted(os.path.relpath(template, file.parent))} }}")
+    names = dict.fromkeys(name for name in PLACEHOLDER.findall(text) if name.isidentifier())
+    if template and not names:
+        raise InputError(f"{template} has no placeholder. Write {{name}} where each variable's value goes.")
+    keys = [name if name.isascii() else quoted(name) for name in names or ["x"]]
+    return _STUDY.format(
+        file=file.name,
+        objective="cost",
+        constraints='# constraints = ["stress <= 250", "balance == 0 +- 1e-3"]',
+        variables="\n".join(f"{key} = {{ low = 0.1, high = 1.0 }}" for key in keys),
+        simulator="\n".join([f"command = {quoted(arguments)}", *lines, _COMMAND_NOTES]),
+    )
+
+
+def _copy_example(name: str, target: Path) -> None:
+    package = Path(parsimo.__file__).parent
+    examples = package / "examples" if (package / "examples").is_dir() else package.parents[1] / "examples"
+    names = sorted(path.name for path in examples.iterdir() if path.is_dir())
+    if name not in names:
+        raise InputError(f'There is no example "{name}". {suggest(name, names)}')
+    sources = [path for path in (examples / name).iterdir() if path.suffix in (".toml", ".py", ".tmpl")]
+    for source in sources:
+        _refuse_overwrite(target / source.name)
+    target.mkdir(parents=True, exist_ok=True)
+    for source in sources:
+        shutil.copyfile(source, target / source.name)
+    print(f"Copied the example. Next: parsimo run {target / name}.toml")
+
+
+def _refuse_overwrite(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} already exists, and nothing was written. Choose another name or folder.")

@@ -1,0 +1,155 @@
+"""The TOML file that describes a study."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from parsimo.algorithms import get_algorithm
+from parsimo.core.algorithm import Algorithm
+from parsimo.core.errors import InputError
+from parsimo.core.problem import Problem
+from parsimo.core.toml_files import Table, read_toml
+from parsimo.core.variables import Choice, Integer, Real, Variable
+from parsimo.evaluators.command import Command
+from parsimo.evaluators.python_file import PythonFile
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _as_arguments(value: Any) -> Any:
+    words = shlex.split(value) if isinstance(value, str) else _as_list(value)
+    for word in words if isinstance(value, str) else ():
+        if word in ("|", ">", "<", ">>", "&&", ";", "2>&1"):
+            raise ValueError(f'there is no shell to read "{word}". Put the steps in a script, and run that.')
+    return [str(word) if isinstance(word, int | float) else word for word in words]
+
+
+Texts = Annotated[list[str], BeforeValidator(_as_list)]
+
+
+class VariableTable(Table):
+    low: float | None = None
+    high: float | None = None
+    log: bool = False
+    integer: bool = False
+    choices: list[Any] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_table(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            raise ValueError(
+                'write a variable as { low = 0, high = 1 } or { choices = ["a", "b"] }. '
+                "If this is a setting, move it above the first [section]."
+            )
+        return value
+
+    @model_validator(mode="after")
+    def _is_a_variable(self) -> Self:
+        self.variable()
+        return self
+
+    def variable(self) -> Variable:
+        if self.choices is not None and self.model_fields_set == {"choices"}:
+            return Choice(self.choices)
+        if self.choices is not None or self.low is None or self.high is None:
+            raise ValueError("give both low and high, or else choices alone.")
+        return (Integer if self.integer else Real)(self.low, self.high, self.log)
+
+
+class SimulatorTable(Table):
+    command: Annotated[list[str], BeforeValidator(_as_arguments)] | None = None
+    python: str | None = None
+    templates: dict[str, str] = {}  # noqa: RUF012
+    files: Texts = []  # noqa: RUF012
+    output: str | None = None
+    keep: bool = False
+    vectorized: bool = False
+    timeout: float | None = None
+    retry_timeouts: bool = False
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if (self.command is None) == (self.python is None):
+            raise ValueError('give either command = ["program", "argument"] or python = "model.py:simulate".')
+        kind, others = (
+            ("python", {"templates", "output", "keep"}) if self.python else ("command", {"vectorized"})
+        )
+        for name in self.model_fields_set & others:
+            raise ValueError(f'"{name}" does not go with "{kind}". Remove it.')
+        return self
+
+    def function(self, base: Path) -> Command | PythonFile:
+        if self.python is not None:
+            return PythonFile(self.python, base, self.files)
+        return Command(self.command or [], self.templates, self.files, self.output, self.keep, base)
+
+
+class Settings(Table):
+    budget: int | None = None
+    minimize: Texts = []  # noqa: RUF012
+    maximize: Texts = []  # noqa: RUF012
+    constraints: Texts = []  # noqa: RUF012
+    require: Texts = []  # noqa: RUF012
+    algorithm: (
+        Annotated[dict[str, Any], BeforeValidator(lambda v: {"name": v} if isinstance(v, str) else v)] | None
+    ) = None
+    seed: int | None = None
+    workers: int | None = None
+    max_time: float | None = None
+    target: Annotated[list[float], BeforeValidator(_as_list)] | None = None
+    stall: int | None = None
+    give_up_after: int = 10
+    variables: dict[str, VariableTable]
+    simulator: SimulatorTable | None = None
+
+
+class StudySpec(NamedTuple):
+    problem: Problem
+    settings: Settings
+    algorithm: Algorithm[Any] | None
+
+    def overridden(self, budget: int | None, algorithm: str | None, seed: int | None) -> tuple[Any, Any, Any]:
+        """The budget, algorithm and seed, from the command line if given there."""
+        settings = self.settings
+        return (
+            settings.budget if budget is None else budget,
+            algorithm or self.algorithm,
+            settings.seed if seed is None else seed,
+        )
+
+    def simulator(self) -> SimulatorTable:
+        if self.settings.simulator is None:
+            raise InputError(
+                "The study file has no [simulator]. Add one, or use `parsimo ask` and `parsimo tell`."
+            )
+        return self.settings.simulator
+
+
+def read_study(path: str | Path) -> StudySpec:
+    path = Path(path)
+    if path.suffix == ".db":
+        raise InputError(
+            f"{path} is a stored study. Give the study file, and this one as --study if its name differs."
+        )
+    settings = read_toml(path, Settings)
+    simulator = settings.simulator
+    try:
+        problem = Problem(
+            simulator and simulator.function(path.parent),
+            {name: table.variable() for name, table in settings.variables.items()},
+            minimize=settings.minimize,
+            maximize=settings.maximize,
+            constraints=settings.constraints,
+            require=settings.require,
+            vectorized=bool(simulator and simulator.vectorized),
+        )
+        options = dict(settings.algorithm or {})
+        algorithm = get_algorithm(options.pop("name", "auto"), **options) if options else None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return StudySpec(problem, settings, algorithm)

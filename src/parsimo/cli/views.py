@@ -1,0 +1,82 @@
+"""The commands that only read: `status`, `export`, `report` and `list`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from .options import AnyStudy, Stored, stored_path
+
+if TYPE_CHECKING:
+    from parsimo.study.result import Result
+
+
+def _load(path: Path, study: Path | None) -> "Result":
+    from parsimo.study.result import load
+
+    return load(stored_path(path, study))
+
+
+def status(
+    path: AnyStudy,
+    study: Stored = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, for scripts.")] = False,
+) -> None:
+    """Show how far a study is, and its best design. Safe while it runs."""
+    result = _load(path, study)
+    print(json.dumps(_facts(result), indent=2) if as_json else result)
+
+
+def _facts(result: "Result") -> dict[str, Any]:
+    history = result.history
+    facts = {
+        "study": str(result.path),
+        "algorithm": result.algorithm,
+        "seed": result.seed,
+        "budget": result.budget,
+        "evaluations": len(history),
+        "failed": int(history.failed.sum()),
+        "pending": result.n_pending,
+        "imported": len(result.imported),
+        "stop_reason": result.stop_reason,
+        "feasible": result.feasible,
+        "front_size": len(result.front),
+        "best": next(iter(result.answer), None),
+        "margins": [margin._asdict() for margin in result.margins()],
+    }
+    return json.loads(json.dumps(facts), parse_constant=lambda _: None)  # type: ignore[no-any-return]  # NaN is not JSON
+
+
+def export(
+    path: AnyStudy,
+    study: Stored = None,
+    front: Annotated[bool, Option("--front", help="Only the best designs.")] = False,
+) -> None:
+    """Print every evaluation as CSV. Safe while the study runs."""
+    from parsimo.study.sheets import write_csv
+
+    result = _load(path, study)
+    write_csv((result.front if front else result.evaluated).columns(), sys.stdout)
+
+
+def report(
+    path: AnyStudy,
+    study: Stored = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="By default STUDY.html, beside the study.")
+    ] = None,
+) -> None:
+    """Write one HTML file that shows the answer, and works offline. Safe while the study runs."""
+    print(_load(path, study).report(output or stored_path(path, study).with_suffix(".html")))
+
+
+def list_names() -> None:
+    """List the algorithms and the built-in problems."""
+    from parsimo.algorithms import ALGORITHMS, label
+    from parsimo.problems import PROBLEMS
+
+    algorithms = {label(name): entry.summary for name, entry in ALGORITHMS.items()}
+    for title, summaries in (("Algorithms", algorithms), ("\nProblems", PROBLEMS)):
+        print(f"{title}:", *(f"  {name:<26}{summary}" for name, summary in summaries.items()), sep="\n")

@@ -1,0 +1,107 @@
+"""Evaluators that run many tasks at once, on anything that gives futures."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from parsimo.core.outcome import Failure, Outcome
+from parsimo.core.problem import Problem
+
+from .base import Finished, Task, timed
+from .pool import Job, Pool
+
+_WAKE_SECONDS = 1.0
+
+
+class Concurrent(ABC):
+    """A future that raises has lost its machine, since a failing design is returned as data."""
+
+    def __init__(self, outputs: list[str]) -> None:
+        self._outputs = outputs
+        self._running: dict[int, Any] = {}
+        self._finished: deque[Finished] = deque()
+        self._arrival = threading.Event()
+
+    @abstractmethod
+    def _submit(self, task: Task) -> Any: ...
+
+    def _receive(self, task: Task, returned: Any) -> Finished:
+        return Finished(task, *returned)
+
+    def start(self, task: Task) -> None:
+        try:
+            future = self._running[task.worker] = self._submit(task)
+        except (RuntimeError, OSError) as error:
+            self._arrive(self._lost(task, error))
+        else:
+            future.add_done_callback(lambda future: self._on_done(task, future))
+
+    def _on_done(self, task: Task, future: Any) -> None:
+        try:
+            finished = self._receive(task, future.result())
+        except BaseException as error:
+            finished = self._lost(task, error)
+        self._running.pop(task.worker, None)
+        self._arrive(finished)
+
+    def _lost(self, task: Task, error: BaseException) -> Finished:
+        failure = Failure(f"the machine failed: {type(error).__name__}: {error}", kind="machine")
+        return Finished(task, Outcome.failed(failure, len(task.ids), self._outputs), time.time(), time.time())
+
+    def _arrive(self, finished: Finished) -> None:
+        self._finished.append(finished)
+        self._arrival.set()
+
+    def wait(self) -> None:
+        self._arrival.wait(_WAKE_SECONDS)
+
+    def collect(self) -> list[Finished]:
+        self._arrival.clear()
+        return [self._finished.popleft() for _ in range(len(self._finished))]
+
+    def close(self) -> None:
+        for future in list(self._running.values()):
+            future.cancel()
+
+
+class Processes(Concurrent):
+    """Worker processes on this machine, each watched by a thread."""
+
+    def __init__(self, job: Job, slots: int, folders: Path | None) -> None:
+        super().__init__(job.outputs)
+        self.slots = slots
+        self._open_pool: Callable[[], Pool] = lambda: Pool(job, folders, slots)
+        self._pool: Pool | None = None
+        self._threads = ThreadPoolExecutor(slots)
+
+    def start(self, task: Task) -> None:
+        if self._pool is None:
+            self._pool = self._open_pool()
+            self._pool.check()
+        super().start(task)
+
+    def _submit(self, task: Task) -> Any:
+        assert self._pool
+        return self._threads.submit(timed, task.attempt, self._pool.evaluate, task.X, int(task.ids[0]))
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.cancel()
+            self._threads.shutdown()
+            self._pool.close()
+
+
+class Threads(Concurrent):
+    """The user's own threads, which share the function's memory and so cannot be timed out."""
+
+    def __init__(self, problem: Problem, executor: Executor, slots: int) -> None:
+        super().__init__(problem.definition.outputs)
+        self.slots, self._problem, self._executor = slots, problem, executor
+
+    def _submit(self, task: Task) -> Any:
+        return self._executor.submit(timed, task.attempt, self._problem.simulate, task.X)

@@ -1,0 +1,219 @@
+"""Worker processes that can each be timed out, or crash, without harm to the others."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing import Pipe
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from parsimo.core.arrays import Floats
+from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed
+from parsimo.core.outcome import LOG_TAIL, Outcome, read_outputs
+from parsimo.core.problem import Problem
+
+from .command import TOO_MUCH_OUTPUT, Command, ending, log_tail, too_much_output
+from .guardian import Guardian, kill_marked, new_mark
+
+_WATCH_SECONDS = 0.1
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_START_WORKER = (
+    "import sys; sys.path[:0] = sys.argv[3:]; from parsimo.evaluators.worker import main; "
+    "del sys.argv[3:]; main(int(sys.argv.pop(1)), int(sys.argv.pop(1)))"
+)
+
+
+class Job(NamedTuple):
+    """All that another process or machine needs to evaluate designs."""
+
+    problem: bytes
+    outputs: list[str]
+    is_command: bool
+    timeout: float | None
+
+    @classmethod
+    def of(cls, problem: Problem, timeout: float | None) -> "Job":
+        try:
+            pickled = cloudpickle.dumps(problem)
+        except Exception as error:
+            raise InputError(
+                f"The function cannot be sent to a worker process: {error}.\n"
+                "Open files, locks and connections inside the function, or use threads: "
+                "client=concurrent.futures.ThreadPoolExecutor()."
+            ) from None
+        return cls(pickled, problem.definition.outputs, isinstance(problem.function, Command), timeout)
+
+
+class _TimedOut(EvaluationFailed):
+    pass
+
+
+class _Worker:
+    def __init__(self, environment: dict[str, str]) -> None:
+        self._mark = new_mark()
+        self._connection, theirs = Pipe()
+        self._crash_log = tempfile.TemporaryFile()  # noqa: SIM115
+        descriptors = [theirs.fileno(), self._crash_log.fileno()]
+        with theirs:
+            self.process = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-c",
+                    _START_WORKER,
+                    *map(str, descriptors),
+                    *map(os.path.abspath, sys.path),
+                ],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=descriptors,
+                env=environment | {self._mark: "1"},
+                start_new_session=True,
+            )
+
+    def ask(self, message: object, timeout: float | None, watch: Callable[[], None]) -> Any:
+        """The worker's answer. If there is none, the worker is gone and the error says why."""
+        deadline = time.monotonic() + (timeout or float("inf"))
+        try:
+            with suppress(EOFError, ConnectionError):
+                self._connection.send(message)
+                while not self._connection.poll(min(_WATCH_SECONDS, max(0, deadline - time.monotonic()))):
+                    if time.monotonic() >= deadline:
+                        raise _TimedOut(f"timed out after {timeout:g} s")
+                    watch()
+                    # A forked child can hold the connection open after the worker has died.
+                    if self.process.poll() is not None and not self._connection.poll():
+                        raise EOFError
+                return self._connection.recv()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(1)
+            crash = ending("the worker", self.process.poll() or 0)
+            crash.log = os.pread(self._crash_log.fileno(), LOG_TAIL, 0).decode(errors="replace")
+            raise crash
+        except BaseException:
+            self.end()
+            raise
+
+    def end(self) -> None:
+        with suppress(OSError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        kill_marked(self._mark)
+        self.process.wait()
+        self.dismiss()
+
+    def dismiss(self) -> None:
+        self._connection.close()
+        self._crash_log.close()
+
+
+class Pool:
+    """Starts a worker for each thread that calls `evaluate` while the others are busy."""
+
+    def __init__(self, job: Job, folders: Path | None, siblings: int = 1, mark: str | None = None) -> None:
+        self._job = job
+        self._guardian = Guardian()
+        self._scratch = Path(tempfile.mkdtemp(prefix="parsimo-"))
+        self._folders = folders or self._scratch.with_name(f"{self._scratch.name}-evaluations")
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        shares = dict.fromkeys(_THREAD_LIMITS, str(max(1, cores // siblings))) if siblings > 1 else {}
+        marks = dict.fromkeys(filter(None, [self._guardian.mark, mark]), "1")
+        self._environment = shares | dict(os.environ) | marks
+        self._idle: list[_Worker] = []
+        self._closing = threading.Event()
+        self._command: Command | None = cloudpickle.loads(job.problem).function if job.is_command else None
+
+    def check(self) -> None:
+        """Start one worker, to learn before any evaluation whether the function loads."""
+        try:
+            self._idle.append(self._new_worker(lambda: None))
+        except MachineFailed as error:
+            raise InputError(str(error)) from None
+
+    def _new_worker(self, watch: Callable[[], None]) -> _Worker:
+        worker = _Worker(self._environment)
+        try:
+            complaint = worker.ask((self._job.problem, self._scratch), None, watch)
+        except EvaluationFailed as error:
+            raise MachineFailed(f"Cannot load the simulator: {error}", log=error.log) from None
+        if complaint:
+            worker.end()
+            raise MachineFailed(f"Cannot load the simulator: {complaint}")
+        return worker
+
+    def _take_worker(self, watch: Callable[[], None]) -> _Worker:
+        with suppress(IndexError):
+            while (worker := self._idle.pop()).process.poll() is not None:
+                worker.end()
+            return worker
+        return self._new_worker(watch)
+
+    def evaluate(self, X: Floats, label: int, cancelled: Callable[[], bool] = lambda: False) -> Outcome:
+        folder = None
+        if self._command:
+            self._folders.mkdir(parents=True, exist_ok=True)
+            folder = Path(tempfile.mkdtemp(prefix=f"trial-{label}-", dir=self._folders))
+
+        def watch() -> None:
+            if self._closing.is_set() or cancelled():
+                raise MachineFailed("the run was stopped")
+            if folder and too_much_output(folder):
+                raise EvaluationFailed(TOO_MUCH_OUTPUT)
+
+        try:
+            watch()
+            worker = self._take_worker(watch)
+            outcome: Outcome = worker.ask((X, folder), self._job.timeout, watch)
+            self._idle.append(worker)
+        except EvaluationFailed as error:
+            if len(X) > 1 and not isinstance(error, MachineFailed):  # find the design that is to blame
+                return Outcome.joined([self.evaluate(x[None], label, cancelled) for x in X])
+            outcome = self._salvage(error, len(X), folder)
+        if folder:
+            self._settle(folder, outcome)
+        return outcome
+
+    def _salvage(self, error: EvaluationFailed, rows: int, folder: Path | None) -> Outcome:
+        if self._command and folder:
+            outcome = self._command.outcome(folder, self._job.outputs, error)
+        else:
+            outcome = read_outputs(error, rows, self._job.outputs, by_name=True)
+        if isinstance(error, _TimedOut):
+            outcome.failures[0] = outcome.failures[0]._replace(kind="timeout")
+        return outcome
+
+    def _settle(self, folder: Path, outcome: Outcome) -> None:
+        assert self._command
+        failure = outcome.failures.get(0)
+        if failure:
+            outcome.failures[0] = failure._replace(log=failure.log or log_tail(folder), folder=str(folder))
+        if (failure and not self._closing.is_set()) or (self._command.keep and not failure):
+            outcome.folder = str(folder)
+        else:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def cancel(self) -> None:
+        """Make every call of `evaluate` return soon."""
+        self._closing.set()
+
+    def close(self) -> None:
+        """Call it once no evaluation runs. Idle workers get a moment to close what they opened."""
+        for worker in self._idle:
+            worker.dismiss()
+        deadline = time.monotonic() + 1
+        for worker in self._idle:
+            with suppress(subprocess.TimeoutExpired):
+                worker.process.wait(deadline - time.monotonic())
+        self._guardian.close()
+        for worker in self._idle:
+            worker.process.wait()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        with suppress(OSError):
+            self._folders.rmdir()

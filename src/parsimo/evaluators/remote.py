@@ -1,0 +1,141 @@
+"""Evaluations on a Dask cluster or any other executor.
+
+A task there runs its design in a worker process of its own, so time-outs and crashes are handled as they
+are locally, and a crash does not take the cluster's worker with it.
+"""
+
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from parsimo.core.errors import InputError
+from parsimo.core.outcome import Outcome
+
+from .base import Finished, Task, timed
+from .files import Files, is_inside, read_files, write_files
+from .futures import Concurrent
+from .guardian import Guardian
+from .pool import Job, Pool
+
+_IDLE_SECONDS = 3.0
+_RECOUNT_SECONDS = 2.0
+_RETURNED_BYTES = 2**26
+
+
+class Remote(Concurrent):
+    def __init__(self, job: Job, client: Any, slots: int | None, folders: Path | None) -> None:
+        super().__init__(job.outputs)
+        self._job, self._client, self._folders = job, client, folders
+        self._is_dask = hasattr(client, "nthreads")
+        self._follows_cluster = self._is_dask and slots is None
+        self._slots, self._counted_at = slots or 1, -_RECOUNT_SECONDS
+        # It ends the evaluations on this machine. Those on others notice that their task is cancelled.
+        self._guardian = Guardian()
+
+    @property
+    def slots(self) -> int:
+        """A cluster grows as its queued jobs start."""
+        if self._follows_cluster and time.monotonic() - self._counted_at >= _RECOUNT_SECONDS:
+            with suppress(OSError, RuntimeError):
+                self._slots = max(1, sum(self._client.nthreads().values()))
+            self._counted_at = time.monotonic()
+        return self._slots
+
+    def _submit(self, task: Task) -> Any:
+        # Without pure=False, Dask would answer a retry with the first attempt's result.
+        options = {"pure": False} if self._is_dask else {}
+        call = _Call(self._job, self._guardian.mark, task)
+        return self._client.submit(evaluate, call, **options)
+
+    def _receive(self, task: Task, returned: Any) -> Finished:
+        outcome, start, end, files = returned
+        if files:
+            self._folders = self._folders or Path(tempfile.mkdtemp(prefix="parsimo-", suffix="-evaluations"))
+            with suppress(OSError):  # the result matters more than its folder
+                self._folders.mkdir(exist_ok=True)
+                folder = tempfile.mkdtemp(prefix=f"trial-{task.ids[0]}-", dir=self._folders)
+                write_files(Path(folder), {name: file for name, file in files.items() if is_inside(name)})
+                outcome.failures = {
+                    row: failure._replace(folder=folder) for row, failure in outcome.failures.items()
+                }
+        return Finished(task, outcome, start, end)
+
+    def close(self) -> None:
+        with suppress(OSError, RuntimeError):
+            super().close()
+        self._guardian.close()
+
+
+@dataclass(frozen=True, repr=False)
+class _Call:
+    """One opaque argument, which Dask does not search for keys and tasks."""
+
+    job: Job
+    run: str
+    task: Task
+
+
+def evaluate(call: _Call) -> tuple[Outcome, float, float, Files]:
+    """Runs on the cluster. A folder that is worth keeping is sent home, unless it is large."""
+    task = call.task
+    with _pool_for(call) as pool:
+        outcome, start, end = timed(task.attempt, pool.evaluate, task.X, int(task.ids[0]), _cancellation())
+    files: Files = {}
+    if outcome.folder:
+        with suppress(InputError):
+            files = read_files(Path(outcome.folder), ["."], _RETURNED_BYTES)
+            shutil.rmtree(outcome.folder, ignore_errors=True)
+    return outcome, start, end, files
+
+
+def _cancellation() -> Callable[[], bool]:
+    """Dask lets a cancelled task run on, also when its client has died. Only its state tells."""
+    with suppress(KeyError, ValueError):
+        worker = sys.modules["distributed"].get_worker()
+        state = worker.state.tasks[worker.get_current_task()]
+        return lambda: bool(state.state == "cancelled")
+    return lambda: False
+
+
+@dataclass
+class _SharedPool:
+    pool: Pool
+    users: int = 0
+    timer: threading.Timer | None = None
+
+
+_pools: dict[str, _SharedPool] = {}
+_pools_lock = threading.Lock()
+
+
+@contextmanager
+def _pool_for(call: _Call) -> Iterator[Pool]:
+    """A run's workers stay up between its tasks, and end once no more come."""
+
+    def close_if_idle() -> None:
+        with _pools_lock:
+            if not shared.users and _pools.get(call.run) is shared:
+                _pools.pop(call.run).pool.close()
+
+    with _pools_lock:
+        if call.run not in _pools:
+            _pools[call.run] = _SharedPool(Pool(call.job, None, mark=call.run))
+        shared = _pools[call.run]
+        shared.users += 1
+    try:
+        yield shared.pool
+    finally:
+        with _pools_lock:
+            shared.users -= 1
+            if shared.timer:
+                shared.timer.cancel()
+            shared.timer = threading.Timer(_IDLE_SECONDS, close_if_idle)
+            shared.timer.daemon = True
+            shared.timer.start()

@@ -1,0 +1,57 @@
+"""The main program of a worker process: load a problem, then evaluate the designs that arrive."""
+
+import faulthandler
+import os
+import pickle
+import sys
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from parsimo.core.errors import ParsimoError
+from parsimo.core.outcome import LOG_TAIL
+
+from .command import Command
+from .python_file import PythonFile
+
+
+def serve(connection: "Connection") -> None:
+    payload, scratch = connection.recv()
+    try:
+        problem = pickle.loads(payload)
+        if isinstance(problem.function, PythonFile):
+            os.chdir(scratch)
+            problem.function.load(problem.definition.space.names)
+    except ParsimoError as error:
+        connection.send(str(error))
+        return
+    except BaseException as error:
+        ours = ("<frozen importlib", os.path.dirname(__file__))  # noqa: PTH120
+        frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if not frame.filename.startswith(ours)
+        ]
+        where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+        connection.send(f"{''.join(traceback.format_exception_only(error)).strip()}{where}"[-LOG_TAIL:])
+        return
+    connection.send(None)
+    definition = problem.definition
+    while True:
+        X, folder = connection.recv()
+        if isinstance(problem.function, Command):
+            outcome = problem.function.evaluate(definition.space.design(X[0]), folder, definition.outputs)
+        else:
+            outcome = problem.simulate(X)
+            sys.stdout.flush()
+        connection.send(outcome)
+
+
+def main(channel: int, crash_log: int) -> None:
+    for descriptor in (channel, crash_log):
+        os.set_inheritable(descriptor, False)
+    # Standard output is for parsimo's results, so what a function prints goes to standard error.
+    os.dup2(2, 1)
+    faulthandler.enable(crash_log)
+    with suppress(EOFError, ConnectionError):
+        serve(Connection(channel))

@@ -1,0 +1,194 @@
+"""A study for evaluations that the user runs: in a lab, another program, or their own loop."""
+
+import os
+import threading
+import time
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from parsimo.core.algorithm import Algorithm
+from parsimo.core.arrays import Floats, Ints
+from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed, whole_number
+from parsimo.core.outcome import Outcome
+from parsimo.core.problem import Problem
+from parsimo.core.space import Space
+from parsimo.journal.record import Origin
+
+from .adopt import as_problem
+from .ledger import Ledger, StudyPath, Unnamed
+from .result import Result
+from .returns import match_results
+from .warm_start import add_warm_start
+
+
+class Trial(Mapping[str, Any]):
+    """A design to evaluate: a mapping of its values, so that `simulate(**trial)` works, and the array `x`."""
+
+    def __init__(self, id: int, x: Floats, space: Space) -> None:
+        self.id, self.x, self._space = id, x, space
+
+    @cached_property
+    def params(self) -> dict[str, Any]:
+        return self._space.design(self.x)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.params[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._space.names)
+
+    def __len__(self) -> int:
+        return len(self._space)
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __repr__(self) -> str:
+        return f"Trial({self.id}, {self.params})"
+
+
+class Study:
+    """Ask for designs and tell their results: in any order, any time later, from any process.
+
+    The arguments are those of `minimize`. Each call is stored before it returns, and holds the file only
+    while it lasts.
+    """
+
+    def __init__(
+        self,
+        problem: Problem | Any,
+        budget: int | None = None,
+        algorithm: str | Algorithm[Any] | None = None,
+        seed: int | None = None,
+        *,
+        study: StudyPath = Unnamed.AUTOSAVE,
+        warm_start: Any = None,
+    ) -> None:
+        self.problem = as_problem(problem)
+        self._ledger = Ledger(self.problem, study)
+        self._lock = threading.RLock()
+        self._asked_at: dict[int, float] = {}
+        self._last_call = time.time()
+        weakref.finalize(self, self._ledger.close)
+        with self._ledger.writing():
+            self._ledger.begin(budget, algorithm, seed)
+            add_warm_start(self._ledger, warm_start)
+            self._ledger.commit()
+        self._record = self._ledger.record
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self._lock, self._ledger.writing():
+            yield
+            self._last_call = time.time()
+
+    def _trials(self, ids: Ints) -> list[Trial]:
+        space = self.problem.definition.space
+        return [Trial(id, x, space) for id, x in zip(ids.tolist(), self._record.X.view[ids], strict=True)]
+
+    @property
+    def _handed_out(self) -> int:
+        """Designs below this id have been asked for. The rest of a generation waits in the record."""
+        return int(self._record.settings.get("handed_out", 0))
+
+    def ask(self, n: int = 1) -> list[Trial]:
+        """Up to `n` designs that no one has been given yet. There are fewer once the budget is spoken for."""
+        n = whole_number("n", n)
+        with self._writing():
+            ledger, pending = self._ledger, self._record.pending()
+            ids = pending[pending >= self._handed_out]
+            n = max(0, min(n, ledger.budget - self._record.n_proposed + len(ids)))
+            while len(ids) < n and len(more := ledger.propose(n - len(ids))):
+                ids = np.concatenate([ids, more])
+            ids = ids[:n]
+            if len(ids):
+                self._record.set(handed_out=int(ids[-1]) + 1, stop_reason=None)
+                ledger.commit()
+            elif not len(pending):
+                ledger.finish("budget" if n == 0 else "exhausted")
+            self._asked_at.update(dict.fromkeys(ids.tolist(), time.time()))
+            return self._trials(ids)
+
+    @property
+    def pending(self) -> list[Trial]:
+        """The trials that were asked for, by any process, and have no result yet."""
+        with self._writing():
+            ids = self._record.pending()
+            return self._trials(ids[ids < self._handed_out])
+
+    def tell(self, trial: Trial | int, outputs: Any = None, *, failed: str | None = None) -> None:
+        """Give a trial's outputs, as the problem's function would return them.
+
+        For a design that failed, pass None, NaN, the exception, or a reason as `failed` beside any outputs
+        that did arrive. Telling the same result again does nothing.
+        """
+        if isinstance(outputs, MachineFailed):
+            return  # not the design's fault, so it stays pending
+        if failed:
+            partial = outputs if outputs is None or hasattr(outputs, "keys") else self._named(outputs)
+            outputs = EvaluationFailed(failed if isinstance(failed, str) else "told as failed", partial)
+        outcome = self.problem.read(outputs)
+        with self._writing():
+            id = self._id_of(trial)
+            if outcome.failures and outcome.failures[0].kind == "setup":
+                raise InputError(f"Trial {id} is still pending: {outcome.failures[0].reason}")
+            if self._record.result_row.view[id] < 0:
+                self._store(np.array([id]), outcome)
+            elif not np.array_equal(
+                self._record.results.view["Y"][self._record.result_row.view[id]], outcome.Y[0], equal_nan=True
+            ):
+                raise InputError(f"Trial {id} already has another result, which is kept. Check the trial.")
+
+    def tell_file(self, path: str | os.PathLike[str]) -> int:
+        """Tell the filled-in rows of a CSV file, all or none, and return how many were new."""
+        with self._writing():
+            ids, outcome = match_results(Path(path), self._record)
+            if len(ids):
+                self._store(ids, outcome)
+        return len(ids)
+
+    def _named(self, outputs: Any) -> dict[str, float]:
+        return dict(
+            zip(self.problem.definition.outputs, self.problem.read(outputs).Y[0].tolist(), strict=True)
+        )
+
+    def _id_of(self, trial: Trial | int) -> int:
+        record = self._record
+        id = whole_number("A trial's number", trial.id if isinstance(trial, Trial) else trial, least=0)
+        if id >= len(record.X) or record.origin.view[id] != Origin.PROPOSED.value:
+            raise InputError(
+                f"This study has no trial {id}. `study.pending` lists those that await a result."
+            )
+        if isinstance(trial, Trial) and not np.array_equal(trial.x, record.X.view[id]):
+            raise InputError(
+                f"Trial {id} is not the design that this study gave out. Add other designs as a warm start."
+            )
+        return id
+
+    def _store(self, ids: Ints, outcome: Outcome) -> None:
+        ledger, now = self._ledger, time.time()
+        ledger.tell(ids, outcome, self._asked_at.pop(int(ids[0]), now), now)
+        ledger.charge(now - self._last_call)
+        ledger.commit()
+        if self._record.n_evaluated >= ledger.budget:
+            ledger.finish("budget")
+
+    def result(self) -> Result:
+        """What has been found so far."""
+        with self._writing():
+            return Result(self._record, self._ledger.path)
+
+    def close(self) -> None:
+        self._ledger.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
