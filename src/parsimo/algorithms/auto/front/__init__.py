@@ -1,0 +1,5 @@
+"""`auto` for several objectives."""
+
+from .search import FrontSearch
+
+__all__ = ["FrontSearch"]

@@ -1,0 +1,168 @@
+"""Learns a problem's structure, then minimizes the aligned variables once for the whole front.
+
+An *anchor* is a design whose trade-off variables are held while the others are minimized. Blocks of variables
+that touch different objectives descend side by side, so one evaluation serves them all.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from parsimo.core.arrays import Bools, Floats, Ints
+
+from .descent import Descent
+from .probing import ROUND, Probing
+from .sheet import Sheet
+from .structure import blocks, effect_sizes, significant, way_along
+
+#: An anchor gets the whole remaining allowance unless sharing it would leave each this many sweeps.
+SHARED_SWEEPS = 25
+
+
+class Anchor(NamedTuple):
+    start: Floats
+    descents: list[Descent]
+    spent: int = 0
+
+    def best(self, unknown: Floats) -> Floats:
+        """The best design so far, with `unknown` for the aligned variables that show no effect here."""
+        x = unknown.copy()
+        for descent in self.descents:
+            x[descent.axes] = descent.best
+        return x
+
+    def sweep(self) -> int:
+        """What it costs to move each unfinished variable once."""
+        return max((len(d.axes) for d in self.descents if d.phase != "finished"), default=0)
+
+    def has_leapt(self) -> bool:
+        return all(descent.leaps for descent in self.descents)
+
+    def entries(self, workers: int) -> list[Ints]:
+        """The entries of each descent's queue that go into the next round, which ends with the shortest queue."""
+        waiting = [descent.waiting() for descent in self.descents]
+        lengths = [len(entries) for entries in waiting if len(entries)]
+        size = min(max(min(lengths), workers, max(lengths) // 12), ROUND)
+        return [entries[:size] for entries in waiting]
+
+    def plan(self, workers: int) -> Floats:
+        entries = self.entries(workers)
+        X = np.tile(self.best(self.start), (max(map(len, entries)), 1))
+        for descent, rows in zip(self.descents, entries, strict=True):
+            X[: len(rows), descent.axes] = descent.queue.designs(descent.origin, rows)
+        return X
+
+    def read(self, F: Floats, allowance: float, workers: int) -> "Anchor":
+        descents = [
+            descent.told(rows, F[: len(rows)], allowance / len(descent.axes), workers)
+            for descent, rows in zip(self.descents, self.entries(workers), strict=True)
+        ]
+        return Anchor(self.start, descents, self.spent + len(F))
+
+
+class Survey(NamedTuple):
+    probing: Probing
+    anchors: list[Anchor]
+    #: The anchor that the current round serves, and the number of workers that it was planned for.
+    current: int = 0
+    workers: int = 1
+
+    def plan(self, allowance: int, workers: int, rng: Generator) -> tuple["Survey", Floats] | None:
+        """The next round of designs, or None if `allowance` more evaluations have no use."""
+        probing = self.probing
+        if probing.stage == "nothing" or allowance <= 0:
+            return None
+        if probing.stage != "done":
+            if probing.stage == "singles" and 2 * len(probing.unprobed()) > allowance:
+                return None
+            return self, probing.plan(rng)
+        survey = self._with_next_anchor(allowance)
+        current = survey._next_in_turn(allowance)
+        if current is None:
+            return None
+        return survey._replace(current=current, workers=workers), survey.anchors[current].plan(workers)
+
+    def read(self, F: Floats, allowance: int) -> "Survey":
+        if self.probing.stage != "done":
+            return self._replace(probing=self.probing.read(F))
+        anchors = list(self.anchors)
+        anchors[self.current] = anchors[self.current].read(F, allowance, self.workers)
+        return self._replace(anchors=anchors)
+
+    def _with_next_anchor(self, allowance: int) -> "Survey":
+        """First the base. With a link, then each end of it, first the one at which more objectives respond."""
+        probing = self.probing
+        if not self.anchors:
+            return self._replace(anchors=[self._base_anchor()])
+        if probing.link < 0 or len(self.anchors) == 3 or not self.anchors[-1].has_leapt():
+            return self
+        side = np.argsort(-probing.responds.sum(axis=1), kind="stable")[len(self.anchors) - 1]
+        station = probing.bounds()[probing.link, side]
+        if any(station == anchor.start[probing.link] for anchor in self.anchors):
+            return self
+        start = self.anchors[0].best(probing.base)
+        start[probing.link] = station
+        anchor = self._anchor(start, probing.responds[side])
+        return self._replace(anchors=[*self.anchors, anchor]) if 2 * anchor.sweep() + 9 <= allowance else self
+
+    def _anchor(self, start: Floats, responds: Bools) -> Anchor:
+        probing = self.probing
+        aligned = probing.aligned
+        units = effect_sizes(significant(probing.ends[aligned] - probing.at_base, probing.noise))
+        unseen = ~significant(probing.ends[aligned] - probing.at_base, probing.noise).any(axis=(0, 1))
+        units = np.where(
+            unseen, effect_sizes(significant(probing.ends - probing.at_base, probing.noise)), units
+        )
+        units = np.maximum(units, 30 * probing.noise)
+        descents = []
+        for axes, objectives in blocks(probing.touches & aligned[:, None] & responds):
+            weights = objectives / units
+            noise = float(np.linalg.norm(weights * probing.noise))
+            descents.append(Descent.at(start[axes], axes, probing.spacing[axes], weights, noise))
+        return Anchor(start, descents)
+
+    def _base_anchor(self) -> Anchor:
+        """The probes have already paid for its origin and for part of its first stencil."""
+        probing = self.probing
+        anchor = self._anchor(probing.base, np.ones(len(probing.at_base), bool))
+        descents = []
+        for descent in anchor.descents:
+            descent = descent.told(np.arange(1), probing.at_base[None], 0, 1)
+            paid = np.flatnonzero(probing.probed[descent.axes].repeat(2))
+            descents.append(descent.told(paid, np.vstack(list(probing.ends[descent.axes]))[paid], 0, 1))
+        return anchor._replace(descents=descents)
+
+    def _next_in_turn(self, allowance: int) -> int | None:
+        """Every anchor makes one leap. Then they take turns or, if there is little left, go one after another."""
+        if not self.anchors[-1].has_leapt():
+            return len(self.anchors) - 1
+        unfinished = [k for k in (1, 0, 2) if k < len(self.anchors) and self.anchors[k].sweep()]
+        sweeps = sum(self.anchors[k].sweep() for k in unfinished)
+        if unfinished and allowance + sum(self.anchors[k].spent for k in unfinished) > SHARED_SWEEPS * sweeps:
+            return min(unfinished, key=lambda k: self.anchors[k].spent)
+        return next(iter(unfinished), None)
+
+    def sheet(self) -> Sheet | None:
+        probing = self.probing
+        if not self.anchors:
+            return None
+        link, middle = probing.link, self.anchors[0].best(probing.base)
+        ends = [anchor for anchor in self.anchors[1:] if anchor.has_leapt()]
+        anchors = [middle]
+        for anchor in ends:
+            # What shows no effect at this end follows the line from the other end through the middle.
+            guess = middle.copy()
+            for other in (other for other in ends if other is not anchor):
+                reach = (anchor.start[link] - middle[link]) / (other.start[link] - middle[link])
+                guess += reach * (other.best(middle) - middle)
+            guess[link] = anchor.start[link]
+            anchors.append(anchor.best(guess))
+        values = [track[:, 0] for track in probing.tracks]
+        shares = [
+            0.98 * way_along(track[:, 1:]) + 0.02 * (t - t[0]) / np.ptp(t)
+            for t, track in zip(values, probing.tracks, strict=True)
+        ]
+        return Sheet(
+            probing.trade_offs, values, shares, np.array(sorted(anchors, key=lambda x: x[link])), link
+        )
