@@ -1,7 +1,6 @@
 """`parsimo bench`."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -9,6 +8,8 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from parsimo.core.errors import InputError
+
+from .cluster import dask_client
 
 T = TypeVar("T")
 Words = list[str] | None
@@ -76,7 +77,7 @@ def bench(
 
     if plot and plot.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The plots are a web page. Give --plot a name that ends in .html, not {plot}.")
-    with ExitStack() as stack:
+    with dask_client(scheduler) as client:
         comparison = experiments.bench(
             grid,
             problems=_split("--problems", problems, str),
@@ -97,7 +98,7 @@ def bench(
             folder=folder,
             stored_only=stored_only,
             workers=workers,
-            client=stack.enter_context(_connect(scheduler)) if scheduler else None,
+            client=client,
         )
     if format is Format.terminal:
         comparison.show(at=at, median=median, holm=holm)
@@ -119,9 +120,3 @@ def _split(option: str, given: Words, kind: Callable[[str], T]) -> list[T] | Non
         return [kind(word.strip()) for words in given for word in words.split(",")] if given else None
     except ValueError:
         raise InputError(f"{option} takes numbers joined by commas, such as 30,50, not {given}.") from None
-
-
-def _connect(address: str) -> Any:
-    from distributed import Client
-
-    return Client(address)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 
@@ -36,7 +36,7 @@ class Comparison:
 
     def table(
         self,
-        format: Literal["terminal", "markdown", "csv", "latex"] = "terminal",
+        format: str = "terminal",
         *,
         at: int | None = None,
         median: bool = False,
@@ -45,6 +45,7 @@ class Comparison:
         """The tables as text. The CSV has a line for each problem, algorithm and number of evaluations.
 
         Args:
+            format: "terminal", "markdown", "latex" or "csv".
             at: Read runs with one objective after this many evaluations, not at their end.
             median: Show medians and interquartile ranges, not means and standard deviations.
             holm: Apply Holm's correction to the comparisons on each problem.

@@ -5,7 +5,7 @@ import inspect
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -95,8 +95,9 @@ class Grid:
             for case, method in product(self.cases, self.methods)
             if case.problem.n_obj in method.algorithm.objectives
         ]
-        usable = {member for pair in self.pairs for member in pair}
-        for name in (member.name for member in (*self.methods, *self.cases) if member not in usable):
+        members: list[Method | Case] = [*self.methods, *self.cases]
+        paired = {member for pair in self.pairs for member in pair}
+        for name in (member.name for member in members if member not in paired):
             raise InputError(
                 f"{name} has no partner in the grid for its number of objectives. Remove it, or add a "
                 'problem that suits it or the algorithm "auto", which takes any.'
@@ -127,28 +128,25 @@ def _require_distinct(items: list[Any], remedy: str) -> None:
         raise InputError(f"{listed(repeated, 3)} is in the grid twice. {remedy}")
 
 
-def _loaded(entry: Settings) -> Any:
-    name = entry["name"]
-    return load_object(name, entry.get("folder", Path())) if isinstance(name, str) and ":" in name else name
-
-
-def _source_digest(entry: Settings, code: Any, *more: Any) -> str:
-    """Changes with the user's code: the whole file for an import path, or else the function or class."""
+def _loaded(entry: Settings) -> tuple[Any, bytes]:
+    """The name or object that an entry stands for, and the source code that its runs depend on."""
+    given = entry["name"]
+    if isinstance(given, str):
+        return load_object(given, entry.get("folder", Path())) if ":" in given else (given, b"")
+    code: Any = given.function if isinstance(given, Problem) else given
     code = getattr(code, "func", code)
-    code = code if inspect.isroutine(code) or inspect.isclass(code) else type(code)
     try:
-        source = (
-            "".join(inspect.findsource(code)[0])
-            if isinstance(entry["name"], str)
-            else inspect.getsource(code)
-        )
+        return given, inspect.getsource(code if hasattr(code, "__name__") else type(code)).encode()
     except (OSError, TypeError):  # compiled, or typed at a prompt
-        source = ""
-    return hashlib.sha256(json.dumps([source, *more]).encode()).hexdigest()
+        return given, b""
+
+
+def _digest(source: bytes, *more: Any) -> str:
+    return hashlib.sha256(source + json.dumps(more).encode()).hexdigest()
 
 
 def _method(entry: Settings) -> Method:
-    given, settings = _loaded(entry), entry.get("settings", {})
+    (given, source), settings = _loaded(entry), entry.get("settings", {})
     if inspect.isclass(given) and issubclass(given, Algorithm):
         try:
             given = given(**settings)
@@ -160,29 +158,32 @@ def _method(entry: Settings) -> Method:
         raise InputError(f"{entry['name']} is an object, which takes no settings. Name its class instead.")
     algorithm = get_algorithm(given, **settings) if isinstance(given, str) else get_algorithm(given)
     name, changed = describe(algorithm)
-    built_in = name in ALGORITHMS
+    if not is_dataclass(algorithm) and vars(algorithm):
+        raise InputError(
+            f"The settings of {name} are unknown, so its runs could be mixed up. "
+            "Make it a @dataclass(frozen=True), with the settings as its fields."
+        )
     shown = label(name, changed)
     if "label" in entry:
         shown = entry["label"] + label(name).removeprefix(name)  # a reconstruction stays marked
-    return Method(shown, algorithm, "" if built_in else _source_digest(entry, algorithm))
+    return Method(shown, algorithm, "" if name in ALGORITHMS else _digest(source))
 
 
 def _cases(entry: Settings, settings: Settings) -> Iterator[Case]:
     own = settings | entry
-    given = _loaded(entry)
+    given, source = _loaded(entry)
     values = {option: as_list(own[option]) for option in PROBLEM_OPTIONS if option in own}
     for chosen in product(*values.values()):
         options = dict(zip(values, chosen, strict=True))
         problem = _problem(given, options)
-        if isinstance(given, str) or (isinstance(given, BuiltIn) and given.name):
+        if isinstance(given, str | BuiltIn):
             name, digest = problem.name, ""
         else:
             stated = " ".join(f"{option}={value}" for option, value in options.items())
             name = problem.name or (
                 f"{entry['name']} {stated}".strip() if isinstance(entry["name"], str) else ""
             )
-            code = problem.function if given is problem else given
-            digest = _source_digest(entry, code, problem.definition.to_json(), stated)
+            digest = _digest(source, problem.definition.to_json(), stated)
         if not name:
             raise InputError('A problem needs a name to keep its runs under. Make it with name="...".')
         budget = budget_for(entry if BUDGET_KEYS & set(entry) else settings, problem.n_obj)

@@ -75,9 +75,13 @@ def run_cells(
                 return index
         return None
 
+    def release_all() -> None:
+        for claim in claims.values():
+            claim.release()
+
     with ExitStack() as stack:
         interrupts = stack.enter_context(Interrupts())
-        stack.callback(lambda: [claim.release() for claim in claims.values()])
+        stack.callback(release_all)
         evaluator = stack.enter_context(closing(open_evaluator(whole_runs, workers, None, client, None)))
         while waiting or claims:
             while len(claims) < evaluator.slots and (index := claim_next()) is not None:

@@ -5,7 +5,7 @@ found nothing feasible.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from parsimo.core.arrays import Floats
 
@@ -19,7 +19,7 @@ def rank_sum(sample: Floats, baseline: Floats) -> tuple[float, bool]:
     """
     if (sample == baseline[0]).all() and (baseline == baseline[0]).all():
         return 1.0, False
-    test = stats.mannwhitneyu(sample, baseline)
+    test = scipy.stats.mannwhitneyu(sample, baseline)
     return float(test.pvalue), bool(test.statistic < len(sample) * len(baseline) / 2)
 
 
@@ -38,7 +38,7 @@ def verdict(p_value: float, better: bool) -> str:
 def ranks(samples: Sequence[Floats]) -> Floats:
     """1 for the best: by the share of feasible runs, then by their mean. Ties share their places."""
     keys = [(np.isinf(s).mean(), s[np.isfinite(s)].mean() if np.isfinite(s).any() else 0.0) for s in samples]
-    return stats.rankdata(np.array([sorted(keys).index(key) for key in keys]))
+    return scipy.stats.rankdata(np.array([sorted(keys).index(key) for key in keys]))
 
 
 def quartiles(values: Floats) -> Floats:

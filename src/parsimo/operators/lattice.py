@@ -59,4 +59,4 @@ def _layer(n_obj: int, parts: int) -> Floats:
     slots = parts + n_obj - 1
     bars = np.fromiter(chain.from_iterable(combinations(range(slots), n_obj - 1)), dtype=np.intp)
     rows = bars.reshape(_layer_size(n_obj, parts), n_obj - 1)
-    return (np.diff(rows, axis=1, prepend=-1, append=slots) - 1) / parts
+    return np.asarray((np.diff(rows, axis=1, prepend=-1, append=slots) - 1) / parts)

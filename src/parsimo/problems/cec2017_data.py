@@ -54,8 +54,7 @@ def official(number: int, n_var: int, matrices: Sequence[str]) -> Instance:
     folder = os.environ.get(FOLDER_VARIABLE)
     path = Path(folder).expanduser() / file if folder else _downloaded(file)
     try:
-        with path.open("rb") as stream:
-            stored = loadmat(stream)
+        stored = loadmat(str(path))
         return Instance(stored["o"][0, :n_var], [stored[f"{name}_{n_var}"] for name in matrices])
     except (OSError, ValueError, LookupError, MatReadError) as error:
         raise InputError(f"Cannot read the CEC 2017 data in {path}: {error}.\n{_remedy()}") from None

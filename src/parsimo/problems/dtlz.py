@@ -18,7 +18,7 @@ from .shifts import shift
 
 def _rugged(distance: Floats) -> Floats:
     z = distance - 0.5
-    return 100 * (z.shape[1] + total(z**2 - np.cos(20 * np.pi * z)))
+    return 100 * total(1 + z**2 - np.cos(20 * np.pi * z))
 
 
 def _on_sphere(position: Floats, g: Floats) -> Floats:

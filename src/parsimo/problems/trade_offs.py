@@ -137,7 +137,7 @@ def _front(name: str) -> Floats:
     formula, _, n_obj, _ = MEMBERS[name]
     values = formula(_optimal_designs(name))
     F = values[(values[:, n_obj:] <= 1e-12).all(axis=1), :n_obj]
-    return F[moocore.is_nondominated(F)]
+    return np.asarray(F[moocore.is_nondominated(F)])
 
 
 #: The formula, the bounds, and the numbers of objectives and inequalities.

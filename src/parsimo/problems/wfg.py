@@ -49,14 +49,14 @@ def _bias_by_later(y: Floats) -> Floats:
 
 
 def _mean(y: Floats) -> Floats:
-    return total(y) / y.shape[-1]
+    return np.asarray(y.mean(axis=-1))
 
 
 def _non_separable(y: Floats) -> Floats:
     """The sum of the values and of all their differences, which sorting gives without forming the pairs."""
     n, half = y.shape[-1], ceil(y.shape[-1] / 2)
     weights = 1 + 2 * (2 * np.arange(n) - n + 1)
-    return total(np.sort(y) * weights) / (half * (1 + 2 * n - 2 * half))
+    return total(np.sort(y) * weights / (half * (1 + 2 * n - 2 * half)))
 
 
 def _transformed(number: int, y: Floats, k: int) -> tuple[Floats, Floats]:
@@ -106,7 +106,7 @@ def _shape(number: int, position: Floats) -> Floats:
 
 def _even_numbers(count: int) -> Floats:
     """The upper bounds of the variables, and the scales of the objectives."""
-    return 2.0 * np.arange(1, count + 1)
+    return np.arange(2, 2 * count + 1, 2, dtype=np.float64)
 
 
 def _objectives(number: int, n_obj: int, k: int, X: Floats) -> Floats:
