@@ -45,6 +45,6 @@ def test_thinning_equals_recomputing_the_crowding_after_each_drop(n_obj):
 @given(with_ties, st.integers(1, 40))
 def test_survivors_are_as_many_as_asked_and_from_the_best_fronts(F, n):
     ranks = pareto.constrained_ranks(F)
-    for rows in pareto.crowded_survivors(F, None, n)[0], pareto.thinned_survivors(F, None, n):
+    for rows in pareto.crowded_survivors(F, None, n), pareto.thinned_survivors(F, None, n):
         assert len(set(rows)) == min(n, len(F))
         assert_array_equal(np.sort(ranks[rows]), np.sort(ranks)[:n])

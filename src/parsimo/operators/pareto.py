@@ -11,6 +11,14 @@ def non_dominated(F: Floats) -> Bools:
     return np.asarray(moocore.is_nondominated(F, keep_weakly=True))
 
 
+def first_front(F: Floats, violation: Floats) -> Bools:
+    """The feasible rows that no feasible row dominates; failing those, the rows of least violation."""
+    front = violation == violation.min()
+    if not violation.min():
+        front[front] = non_dominated(F[front])
+    return np.asarray(front)
+
+
 def dominates(F: Floats, violation: Floats, other_F: Floats, other_violation: Floats) -> Bools:
     """Row by row, whether a point has less violation than the other or, if both have none, dominates it."""
     better = (other_F >= F).all(axis=1) & (other_F > F).any(axis=1)
@@ -46,13 +54,12 @@ def crowding_distance(F: Floats, ranks: Ints | None = None) -> Floats:
     return np.asarray(np.bincount(order.ravel(), gaps.ravel(), len(F)), dtype=float)
 
 
-def crowded_survivors(F: Floats, violation: Floats | None, n: int) -> tuple[Ints, Ints, Floats]:
-    """NSGA-II's best `n` rows, best first, with their ranks and crowding distances."""
+def crowded_survivors(F: Floats, violation: Floats | None, n: int) -> Ints:
+    """NSGA-II's best `n` rows, best first."""
     ranks = constrained_ranks(F, violation)
     rows = np.flatnonzero(ranks <= _last_front(ranks, n))
     crowding = crowding_distance(F[rows], ranks[rows])
-    best = np.lexsort((-crowding, ranks[rows]))[:n]
-    return rows[best], ranks[rows[best]], crowding[best]
+    return rows[np.lexsort((-crowding, ranks[rows]))[:n]]
 
 
 def thinned_survivors(F: Floats, violation: Floats | None, n: int) -> Ints:
