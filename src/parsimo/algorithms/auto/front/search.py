@@ -18,14 +18,18 @@ from parsimo.operators.sampling import latin_hypercube
 from . import moves
 from .elites import Frame, gains, representatives, select_elites
 from .guided import guided
+from .knobs import K
 from .moves import Known
 from .probing import Probing
+from .scarce import Outlook, expected_best
 from .sheet import Sheet
 from .survey import Survey
 
-SOURCES = ("sheet", "model", "partial", "centroid", "genetic", "local")
+SOURCES = ("sheet", "scarce", "model", "partial", "centroid", "genetic", "local")
 #: The most points that an RBF model learns from, and the most variables that it takes.
 TRAINING, MODELLED_VARIABLES = 500, 60
+#: Up to this budget and this many variables, Gaussian processes choose every design.
+SCARCE_BUDGET, SCARCE_VARIABLES = 600, 30
 #: The share of the evaluations that spreads along the front while the survey runs.
 MEANWHILE = 0.08
 #: Beyond this many numbers, the final population comes from the elites instead of from a copy of all points.
@@ -47,6 +51,7 @@ class State(NamedTuple):
     unsorted: Ints
     frame: Frame
     credit: Credit
+    outlook: Outlook | None = None
     survey: Survey | None = None
     round: Round | None = None
     #: The number of finished rounds. The sheet changes with it.
@@ -60,6 +65,8 @@ class FrontSearch(Algorithm[State]):
     def initial(self, run: Run, rng: Generator) -> Floats:
         """One design near the middle of the box, then a Latin hypercube."""
         size = 8 if _worth_surveying(run) else min(default_population(run.n_obj), run.budget // 10)
+        if _is_scarce(run):
+            size = min(int(K.init * run.n_var) + 2, run.budget // 3)
         X = np.vstack([rng.uniform(0.45, 0.55, run.n_var), latin_hypercube(size - 1, run.n_var, rng)])
         return X[: max(size - len(run.done), 0)]
 
@@ -118,8 +125,12 @@ def _allowance(run: Run) -> int:
     return int(run.budget - reserve - run.spent)
 
 
+def _is_scarce(run: Run) -> bool:
+    return run.budget <= SCARCE_BUDGET and run.n_var <= SCARCE_VARIABLES
+
+
 def _worth_surveying(run: Run) -> bool:
-    return run.n_var > 1 and run.budget >= max(3 * run.n_var / run.n_obj, 100)
+    return run.n_var > 1 and not _is_scarce(run) and run.budget >= max(3 * run.n_var / run.n_obj, 100)
 
 
 def _new_survey(state: State, run: Run) -> Survey:
@@ -163,6 +174,12 @@ def _spread(state: State, run: Run, n: int, rng: Generator) -> Proposal:
         case "sheet":
             assert sheet is not None
             X = _along(sheet, known, state.rounds, batch, rng)
+        case "scarce":
+            batch = (
+                max(n, min(1 + len(known.points) // K.div, batch)) if _is_scarce(run) else max(n, batch // 2)
+            )
+            outlook, X = expected_best(state.outlook or Outlook.first(run), known, batch, run, rng)
+            state = state._replace(outlook=outlook)
         case "model":
             X = guided(known.points.X.clip(0, 1), known.points, known.frame, rng)
         case name:
@@ -176,9 +193,12 @@ def _spread(state: State, run: Run, n: int, rng: Generator) -> Proposal:
 
 
 def _available(known: Known, sheet: Sheet | None, run: Run) -> Bools:
+    if _is_scarce(run):
+        return np.array(SOURCES) == "scarce"
     modelled = run.n_var <= MODELLED_VARIABLES and len(known.points) > run.n_var + 2
     when = {
         "sheet": sheet is not None,
+        "scarce": run.n_var <= SCARCE_VARIABLES and (run.n_con > 0 or sheet is None),
         "model": modelled,
         "partial": modelled and run.n_con > 0,
         "centroid": run.n_var > 30,

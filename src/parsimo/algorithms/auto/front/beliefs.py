@@ -1,0 +1,116 @@
+"""Gaussian processes of every output, and what they say about a design."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from parsimo.core.algorithm import Run
+from parsimo.core.arrays import Floats, Ints
+from parsimo.models.gaussian_process import GaussianProcess
+
+from ..evidence import Evidence, features, labelled_axes
+from ..local_model import MOST_CONSTRAINTS, rules_at
+from ..subproblem import solve
+from .knobs import K
+
+#: The modelled share of failures that a polished design may have.
+RISK = 0.15
+#: How far inside its limits a design aims even when their models are exact, in model units.
+INSET = 2e-6
+
+
+class Forecast(NamedTuple):
+    """For each design: its objectives in model units, and how likely it is to succeed and meet every limit."""
+
+    mean: Floats
+    deviation: Floats
+    log_chance: Floats
+
+
+def _worth_modelling(Y: Floats, n_obj: int) -> Ints:
+    """The objectives, the limits that any design comes close to, and the failures if there are any."""
+    G = Y[:, n_obj:-1]
+    high, low = np.fmax.reduce(G), np.fmin.reduce(G)
+    closeness = high / (high - low + 1e-100)
+    close = np.argsort(-closeness, kind="stable")[: min(MOST_CONSTRAINTS, np.count_nonzero(closeness > -0.5))]
+    return np.array([*range(n_obj), *np.sort(close + n_obj), *[Y.shape[1] - 1] * bool(Y[:, -1].any())])
+
+
+class Beliefs:
+    def __init__(self, evidence: Evidence, settings: Floats, turn: int, share: float, run: Run) -> None:
+        """`share` of the outputs have their hyperparameters tuned, in turn."""
+        self._run, n_obj, n_out = run, run.n_obj, evidence.Y.shape[1]
+        columns = _worth_modelling(evidence.Y, n_obj)
+        self._risk = columns[n_obj:] == n_out - 1
+        retuned = int(np.ceil(min(len(columns), 12) * share))
+        inputs = features(evidence.X, run)
+        self._process = GaussianProcess(
+            inputs,
+            evidence.Y[:, columns],
+            settings[columns],
+            inputs.mean(axis=0),
+            retune=(turn * retuned + np.arange(retuned)) % len(columns),
+            straight=np.flatnonzero(columns == n_out - 1),
+        )
+        self.settings = settings.copy()
+        self.settings[columns] = self._process.settings
+        self._limits = self._process.to_model(RISK * (columns == n_out - 1))[n_obj:]
+        #: Caution cannot help to meet both sides of an equality.
+        self._cautious = columns[n_obj:] < n_out - 1 - 2 * run.n_eq
+        self._padding = len(columns) - n_obj
+
+    def to_model(self, F: Floats) -> Floats:
+        return self._process.to_model(np.pad(F, ((0, 0), (0, self._padding))))[:, : F.shape[1]]
+
+    def from_model(self, T: Floats) -> Floats:
+        return self._process.from_model(np.pad(T, ((0, 0), (0, self._padding))))[:, : T.shape[1]]
+
+    def forecast(self, X: Floats) -> Forecast:
+        from scipy.special import log_ndtr
+
+        n_obj = self._run.n_obj
+        mean, deviation = self._process.predict(features(X, self._run))
+        chances = log_ndtr((self._limits - mean[:, n_obj:]) / (deviation[:, n_obj:] + INSET / 4))
+        if self._risk.any():
+            failing = self._process.from_model(mean)[:, -1]
+            chances[:, -1] = 3 * np.log1p(-failing.clip(0, 0.999))
+        return Forecast(mean[:, :n_obj], deviation[:, :n_obj], chances.sum(axis=1))
+
+    def polished(self, start: Floats, pace: Floats, optimism: float, caution: float, reach: float) -> Floats:
+        """The design near `start` that gains most in every objective at once, each at its `pace`.
+
+        An objective whose pace is infinite is let go. Objectives are taken to be `optimism` deviations better
+        than their means, and limits `caution` deviations worse. Integers and choices stay as they are.
+        """
+        run, n_obj, n_var = self._run, self._run.n_obj, len(start)
+        ordered = np.delete(np.arange(n_var), labelled_axes(run))
+        lean = np.append(np.full(n_obj, -optimism), caution * self._cautious)
+        has_rules, held = run.rules(start[None]).size > 0, np.isfinite(pace)
+        values = self._process.at(features(start, run))[0]
+        targets = np.append((values[0] + lean * values[1])[:n_obj], self._limits - INSET * self._cautious)
+
+        # The last variable is the step t, with objective <= target + t * pace. A little weight on the
+        # objectives themselves uses up any slack that t leaves.
+        weights = np.append(0.02 / pace + 1e-5, np.zeros(self._padding))
+        by_step = np.append(-pace, np.zeros(self._padding))
+        rows = np.append(held, np.ones(self._padding, bool))
+
+        def model(point: Floats) -> tuple[Floats, Floats]:
+            x, t = point[:-1], point[-1]
+            values, slopes = self._process.at(features(x, run))
+            excess = values[0] + lean * values[1] - targets
+            jacobian = np.zeros((len(excess), n_var + 1))
+            jacobian[:, ordered] = (slopes[0] + lean[:, None] * slopes[1])[:, : len(ordered)]
+            goal, goal_slope = t + weights @ excess, weights @ jacobian + (np.arange(n_var + 1) == n_var)
+            jacobian[:, -1] = by_step
+            excess, jacobian = excess[rows] + t * by_step[rows], jacobian[rows]
+            if has_rules:
+                rules, rule_slopes = rules_at(x, run)
+                excess, jacobian = (
+                    np.append(excess, rules),
+                    np.vstack([jacobian, np.pad(rule_slopes, ((0, 0), (0, 1)))]),
+                )
+            return np.append(goal, excess), np.vstack([goal_slope, jacobian])
+
+        low, high = (start + np.array([[-reach], [reach]]) * (run.levels == 0)).clip(0, 1)
+        return solve(model, np.append(start, 0), np.append(low, -1), np.append(high, 1), K.iters).x[:-1]
