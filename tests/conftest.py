@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
@@ -21,3 +22,29 @@ def reference_data():
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("parsimo.evaluators.base.RETRY_SECONDS", 0)
+
+
+class Ended(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs the command line in this process. A traceback would fail the test."""
+    from parsimo.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["parsimo", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_info:
+            main()
+        return Ended(exit_info.value.code or 0, *capsys.readouterr())
+
+    return run

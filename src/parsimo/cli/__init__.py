@@ -1,6 +1,5 @@
 """Arguments in, text out. Each command imports what it needs when it runs, so that all start fast."""
 
-import logging
 import sys
 from typing import Annotated
 
@@ -44,9 +43,6 @@ def _options(
 
 
 def main() -> None:
-    logger = logging.getLogger("parsimo")
-    logger.addHandler(logging.StreamHandler())
-    logger.propagate = False
     try:
         app(prog_name="parsimo")
     except (ParsimoError, OSError) as error:

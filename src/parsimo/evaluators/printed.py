@@ -10,7 +10,7 @@ _NEXT_PAIR = re.compile(r"(?<![\s,;])[\s,;]++([^\W\d][\w.]*+)\s*+=")
 _NUMBER = re.compile(
     r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?|(?:nan|inf(?:inity)?)\b)", re.IGNORECASE
 )
-_UNIT = re.compile(r"(?:[^\W\d]|[%\u00b0$\u20ac(\[/])\S*(?: (?:[^\W\d]|/)\S*){0,2}")
+_UNIT = re.compile(r"(?!x\d)/?(?:[^\W\d_]|[%\u00b0$\u20ac(\[])\S*(?: (?:[^\W\d]|/)\S*){0,2}")
 #: SPICE reads 1.5k and 1.5kHz as 1500, and 1.5M as 0.0015; others do not. 1.5j is complex.
 _ATTACHED_SCALE = re.compile(r"[afpnu\u00b5\u03bcmkKMGTNPUFij]|[eEdD]([-+]|$)")
 _SCALE_WORD = re.compile(r"[fpnu\u00b5\u03bckM]$|(?i:meg$|thousand|[mb]illion|[x\u00d7] ?10|[ed][-+]?\d)")

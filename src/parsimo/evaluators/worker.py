@@ -4,12 +4,10 @@ import faulthandler
 import os
 import pickle
 import sys
-import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from parsimo.core.errors import ParsimoError
-from parsimo.core.outcome import LOG_TAIL
 
 from .command import Command
 from .python_file import PythonFile
@@ -20,20 +18,9 @@ def serve(connection: "Connection") -> None:
     try:
         problem = pickle.loads(payload)
         if isinstance(problem.function, PythonFile):
-            os.chdir(scratch)
-            problem.function.load(problem.definition.space.names)
-    except ParsimoError as error:
-        connection.send(str(error))
-        return
-    except BaseException as error:
-        ours = ("<frozen importlib", os.path.dirname(__file__))  # noqa: PTH120
-        frames = [
-            frame
-            for frame in traceback.extract_tb(error.__traceback__)
-            if not frame.filename.startswith(ours)
-        ]
-        where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-        connection.send(f"{''.join(traceback.format_exception_only(error)).strip()}{where}"[-LOG_TAIL:])
+            problem.function.load(problem.definition.space.names, scratch)
+    except Exception as error:
+        connection.send(str(error) if isinstance(error, ParsimoError) else f"{type(error).__name__}: {error}")
         return
     connection.send(None)
     definition = problem.definition

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from parsimo.core.errors import SimulatorError
+from parsimo.core.errors import SimulatorError, StudyError
 from parsimo.evaluators.base import Evaluator, Finished, Task
 
 from .health import Health, explain
@@ -40,6 +40,8 @@ class Scheduler:
                     break
                 self.interrupts.allowing(self.evaluator.wait)
                 self._store(self.evaluator.collect())
+        except StudyError:
+            raise  # nothing more can be stored
         except BaseException as error:
             self._store([finished for finished in self.evaluator.collect() if not self._lost_rows(finished)])
             if isinstance(error, KeyboardInterrupt):

@@ -1,0 +1,115 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from support import is_alive, line, minimize
+
+import parsimo as ps
+
+
+def shell(script, **options):
+    return ps.Command(["sh", "-c", script, "sh", "{x}"], **options)
+
+
+def test_fills_templates_and_copies_files_into_a_folder_of_its_own():
+    Path("deck.tmpl").write_bytes(b"y = {x}\n* \xb5 {not a variable} {z}\n")
+    Path("data").mkdir()
+    Path("data/table").write_text("offset = 5\n")
+    Path("out.txt").write_text("y = -1\n")
+    command = shell(
+        "cat deck data/table >> out.txt",
+        templates={"deck": "deck.tmpl"},
+        files=["data", "out.txt"],
+        output="out.txt",
+        keep=True,
+    )
+    result = minimize(line(command), 3, study="run.db")
+    assert_array_equal(result.history.F, result.history.X)
+    assert result.best["offset"] == 5
+    (folder,) = Path("run-evaluations").glob("trial-0-*")
+    assert json.loads((folder / "inputs.json").read_text()) == {"x": result.history.X[0, 0]}
+    assert (folder / "deck").read_bytes().endswith(b"* \xb5 {not a variable} {z}\n")
+
+
+def test_a_script_beside_the_study_is_found_by_its_relative_name():
+    Path("model").mkdir()
+    Path("model/sim.py").write_text("import sys; print('y =', sys.argv[1])")
+    problem = line(ps.Command([sys.executable, "sim.py", "{x}"], base="model"))
+    assert_allclose(problem.evaluate([[0.25]]).F, 0.25)
+
+
+def test_a_choice_reaches_the_program_as_one_argument():
+    choices = ["two words", "; touch gone", "$(touch gone)", "{c}"]
+    command = ps.Command(["sh", "-c", 'echo "y = ${#1}"; echo "count = $#"', "sh", "{c}"])
+    history = minimize(ps.Problem(command, {"c": ps.Choice(choices)}, minimize="y")).history
+    assert {row["c"]: (row["y"], row["count"]) for row in history} == {c: (len(c), 1) for c in choices}
+
+
+def test_a_failure_keeps_its_reason_log_folder_and_partial_outputs():
+    command = shell('echo "y = $1"; case $1 in 0.[5-9]*) echo mesh tangled >&2; exit 3;; esac; echo g = 0')
+    result = minimize(line(command, constraints="g <= 0"), 8, study="run.db")
+    history = ps.load("run.db").history
+    assert_array_equal(history.failed, history.X[:, 0] >= 0.5)
+    assert_array_equal(history.F, history.X)
+    assert result.best["x"] < 0.5
+    for failure in history.failures.values():
+        assert failure.reason == "the program exited with status 3" and "mesh tangled" in failure.log
+        assert (Path(failure.folder) / "inputs.json").is_file()
+    assert len(list(Path("run-evaluations").iterdir())) == history.failed.sum() > 0
+
+
+def test_a_time_out_ends_the_whole_process_tree(tmp_path):
+    hang = f"(setsid sleep 600 & echo $! >> {tmp_path}/pids); (env -i sleep 600 & echo $! >> {tmp_path}/pids); sleep 600"
+    result = minimize(line(shell(f'echo "y = $1"; case $1 in 0.[5-9]*) {hang};; esac')), 2, timeout=1.5)
+    assert_array_equal(result.history.failed, [True, False])
+    assert result.history.failures[0].kind == "timeout" and result.history.F[0] == result.history.X[0]
+    pids = Path("pids").read_text().split()
+    assert len(pids) == 2 and not any(map(is_alive, pids))
+
+
+def test_nothing_that_a_program_leaves_behind_outlives_the_run(tmp_path):
+    minimize(line(shell(f"setsid sleep 600 & echo $! >> {tmp_path}/pids; echo y = 1")), 2)
+    assert not any(map(is_alive, Path("pids").read_text().split()))
+
+
+def test_endless_output_is_cut_off(monkeypatch):
+    monkeypatch.setattr("parsimo.core.limits.SIMULATOR_OUTPUT_BYTES", 10_000)
+    result = minimize(line(shell("while :; do echo y = 1; done")), 1)
+    assert "printed over" in result.history.failures[0].reason
+
+
+def test_exit_status_75_blames_the_machine_and_tries_again(tmp_path):
+    result = minimize(line(shell(f"mkdir {tmp_path}/$1 && exit 75; echo y = $1")), 3)
+    assert_array_equal(result.history.F, result.history.X)
+
+
+def test_an_output_must_keep_its_unit():
+    result = minimize(line(shell("case $1 in 0.[5-9]*) echo y = 900 Hz;; *) echo y = 1.2 kHz;; esac")), 2)
+    assert result.best["y"] == 900
+    assert "came in kHz, but earlier in Hz" in result.history.failures[1].reason
+
+
+def test_a_broken_simulator_stops_the_run_with_its_own_message():
+    with pytest.raises(ps.SimulatorError, match=r"(?s)first 10 evaluations all failed.*no licence for 0\."):
+        minimize(line(shell("echo no licence for $1 >&2; exit 1")), 100, study="run.db")
+    assert len(ps.load("run.db").history) == 10
+
+    assert not minimize(line(shell("echo y = $1")), 12, study="run.db").history.failed.any()
+    assert len(ps.load("run-failed-1.db").history) == 10
+
+
+@pytest.mark.parametrize(
+    ("make", "remedy"),
+    [
+        (lambda: ps.Command(["no-such-program"]), "not on the PATH"),
+        (lambda: ps.Command("sh run.sh"), "as a list"),
+        (lambda: ps.Command(["sh"], templates={"a": "missing.tmpl"}), "Cannot read"),
+        (lambda: ps.Command(["sh"], output="../out"), "outside the folder"),
+    ],
+)
+def test_a_bad_command_is_refused_before_a_study_exists(make, remedy):
+    with pytest.raises(ps.InputError, match=remedy):
+        minimize(line(make()), study="run.db")
+    assert not Path("run.db").exists()

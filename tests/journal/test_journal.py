@@ -1,0 +1,206 @@
+import itertools
+import json
+import shutil
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal, assert_equal
+from support import REPOSITORY, Bowl, line, minimize, wait_until
+
+import parsimo as ps
+from parsimo.journal import snapshot
+from parsimo.journal.store import FORMAT_VERSION
+from parsimo.study.ledger import Unnamed
+
+
+def test_a_finished_study_costs_nothing_and_is_left_as_it_is():
+    bowl = Bowl()
+    first = minimize(bowl.problem(), 30, ps.SAPO(population=8), seed=4, study="run.db")
+    before = Path("run.db").read_bytes()
+    again = ps.minimize(bowl.problem(), study="run.db")
+    assert bowl.calls == 30 and again.best == first.best and again.algorithm == "sapo(population=8)"
+    assert Path("run.db").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (
+            {"variables": {"x": ps.Real(0, 2)}},
+            r'"x" is real in \[0, 1\] in the study but real in \[0, 2\] now',
+        ),
+        ({"constraints": "y <= 2"}, r"constraints is \[\] in the study but \[y <= 2\] now"),
+        ({"minimize": (), "maximize": "y"}, "maximize"),
+        ({"command": ["cat", "-u", "deck"]}, "the command is cat deck in the study"),
+        ({"template": "y = -{x}"}, 'content of template "deck"'),
+        ({"seed": 5}, "the seed is 0 in the study but 5 now"),
+        ({"algorithm": "sapo"}, "the algorithm is random in the study but sapo now"),
+    ],
+)
+def test_a_changed_study_is_refused_with_the_difference_named(change, named):
+    def open_study(command=("cat", "deck"), template="y = {x}", seed=0, algorithm="random", **options):
+        Path("deck.tmpl").write_text(template)
+        options = {"variables": {"x": ps.Real(0, 1)}, "minimize": "y"} | options
+        problem = ps.Problem(ps.Command(command, {"deck": "deck.tmpl"}), **options)
+        return ps.Study(problem, 5, algorithm, seed, study="run.db")
+
+    open_study().ask()
+    before = Path("run.db").read_bytes()
+    with pytest.raises(ps.StudyError, match=named):
+        open_study(**change)
+    assert Path("run.db").read_bytes() == before
+
+
+def execute(path, statement):
+    with sqlite3.connect(path) as db:
+        db.execute(statement)
+    db.close()
+
+
+def flip_a_bit(path, result):
+    data = bytearray(path.read_bytes())
+    data[data.index(result.history.X[3].tobytes())] ^= 1
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize(
+    ("harm", "message"),
+    [
+        (lambda path, _: path.write_text("x,y\n1,2\n"), "not a parsimo study"),
+        (lambda path, _: path.write_text("x"), "not a parsimo study"),
+        (lambda path, _: path.write_bytes(path.read_bytes()[:-4096]), "damaged"),
+        (flip_a_bit, "fails its checksum"),
+        (lambda path, _: execute(path, "DELETE FROM events WHERE seq = 9"), "damaged"),
+        (lambda path, _: execute(path, "PRAGMA application_id = 7"), "not a parsimo study"),
+        (lambda path, _: execute(path, "PRAGMA user_version = 99"), "upgrade parsimo"),
+    ],
+)
+def test_a_damaged_foreign_or_newer_file_is_named_and_not_touched(harm, message):
+    path = Path("run.db")
+    harm(path, minimize(Bowl().problem(), study=path))
+    before = path.read_bytes()
+    for attempt in (lambda: ps.load(path), lambda: minimize(Bowl().problem(), 30, study=path)):
+        with pytest.raises(ps.StudyError, match=message):
+            attempt()
+    assert path.read_bytes() == before
+
+
+def test_an_unusable_snapshot_gives_way_to_the_stored_points():
+    bowl = Bowl()
+    minimize(bowl.problem(), 30, "sapo", study="run.db")
+    execute("run.db", "UPDATE snapshot SET header = x'00'")
+    assert len(minimize(bowl.problem(), 40, "sapo", study="run.db").history) == bowl.calls == 40
+
+
+def test_a_full_disk_loses_no_result(monkeypatch, tmp_path):
+    bowl = Bowl()
+    minimize(bowl.problem(), 5, study="run.db")
+    connect = sqlite3.connect
+
+    def connect_to_small_disk(path, *arguments, **options):
+        db = connect(path, *arguments, **options)
+        if Path(path).name == "run.db":
+            db.execute("PRAGMA max_page_count = 7")
+        return db
+
+    with monkeypatch.context() as patched:
+        patched.setattr("sqlite3.connect", connect_to_small_disk)
+        patched.setattr("tempfile.tempdir", str(tmp_path))
+        with pytest.raises(ps.StudyError, match="disk is full") as error:
+            minimize(bowl.problem(), 5000, study="run.db")
+    (rescued,) = tmp_path.glob("2*.db")
+    assert str(rescued) in str(error.value)
+    assert len(ps.load(rescued).history) == bowl.calls >= len(ps.load("run.db").history) > 5
+
+
+def test_readers_neither_break_a_run_nor_see_half_a_commit():
+    minimize(Bowl().problem(), 1, study="run.db")
+    counts, finished = [], threading.Event()
+
+    def read():
+        while not finished.is_set():
+            result = ps.load("run.db")
+            assert_array_equal(result.history.G[:, 0], result.history.X[:, 0] - 1.2)
+            counts.append(len(result.history))
+
+    with ThreadPoolExecutor(1) as threads:
+        reader = threads.submit(read)
+        try:
+            assert len(minimize(Bowl().problem(), 150, study="run.db").history) == 150
+        finally:
+            finished.set()
+        reader.result()
+    assert counts and counts == sorted(counts)
+
+
+def test_a_run_waits_out_a_viewer_that_holds_a_lock(monkeypatch, caplog):
+    monkeypatch.setattr("parsimo.journal.store._WAIT_SECONDS", 0.01)
+
+    def simulate(x):
+        viewer = sqlite3.connect("run.db", check_same_thread=False)
+        viewer.executescript("BEGIN; SELECT count(*) FROM events;")
+        warnings = len(caplog.records)
+        threading.Thread(
+            target=lambda: wait_until(lambda: len(caplog.records) > warnings) and viewer.close()
+        ).start()
+        return x
+
+    assert len(minimize(line(simulate), 2, study="run.db").history) == 2
+
+
+def test_a_costly_run_saves_itself_and_says_so(monkeypatch, caplog):
+    minimize(Bowl().problem(), study=Unnamed.AUTOSAVE)
+    monkeypatch.setattr("parsimo.study.ledger.AUTOSAVE_SECONDS", 7)
+    monkeypatch.setattr("parsimo.evaluators.base.time", SimpleNamespace(time=itertools.count().__next__))
+    expected = minimize(Bowl().problem(), 40, "sapo")
+    assert not Path("parsimo-runs").exists()
+
+    bowl = Bowl(interrupt_on_call=30)
+    with pytest.raises(KeyboardInterrupt):
+        ps.minimize(bowl.problem(), 40, "sapo")
+    (path,) = Path("parsimo-runs").glob("*.db")
+    assert str(path) in caplog.text
+    assert_array_equal(ps.minimize(bowl.problem(), study=path).history.X, expected.history.X)
+    assert len(bowl.paid) == 40
+
+
+class State(NamedTuple):
+    points: ps.Points
+    rest: dict
+
+
+def test_a_snapshot_returns_plain_data_exactly():
+    points = ps.Points(
+        np.arange(2), np.eye(2), np.ones((2, 1)), np.empty((2, 0)), {"scale": np.array([0.1, np.nan])}
+    )
+    rest = {
+        1: [None, np.inf, (True, "a", 2**70)],
+        "w": np.ones((2, 3), "f4", order="F"),
+        "zero": np.array(3.0),
+    }
+    state = snapshot.decode(*snapshot.encode(State(points, rest)), snapshot.loaded_named_tuples())
+    assert_equal(state.rest, rest)
+    assert_equal(vars(state.points), vars(points))
+    assert np.isfortran(state.rest["w"]) and state.rest["w"].dtype == "f4"
+
+
+def test_a_snapshot_can_name_no_code():
+    with pytest.raises(snapshot.UnusableSnapshot):
+        snapshot.decode(
+            json.dumps({"type": "os.system", "fields": {}}).encode(), b"", snapshot.loaded_named_tuples()
+        )
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_study_of_every_format_opens_whole_and_resumes(version, cli):
+    fixtures = REPOSITORY / "tests" / "fixtures"
+    shutil.copy(fixtures / f"format-{version}.db", "run.db")
+    assert cli("export", "run.db").out == (fixtures / f"format-{version}.csv").read_text()
+    study = ps.Study(ps.Problem.from_definition(ps.load("run.db").definition), 80, study="run.db")
+    assert len(study.pending) == 2 and len(study.ask(30)) == 30

@@ -1,0 +1,99 @@
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from support import Bowl, line, minimize
+
+import parsimo as ps
+
+
+def raises(error):
+    raise error
+
+
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        (lambda: raises(ValueError("no convergence")), "ValueError: no convergence"),
+        (lambda: raises(ps.EvaluationFailed("mesh", {"y": -9})), "mesh"),
+        (lambda: sys.exit(2), "SystemExit: 2"),
+        (lambda: None, "the function returned no value"),
+        (lambda: {"y": np.nan, "g": 0}, "y is nan"),
+        (lambda: {"y": -np.inf, "g": 0}, "y is -inf"),
+        (lambda: {"y": -9 + 1j, "g": 0}, "y is nan"),
+        (lambda: {"y": np.ma.masked, "g": 0}, "y is nan"),
+        (lambda: {"y": -9, "g": np.nan}, "g is nan"),
+        (lambda: {"y": -9}, "no value for g"),
+        (lambda: {"y": -9, "g": -1}, '"sqrt(g) <= 1" has no finite value'),
+    ],
+)
+def test_a_bad_evaluation_is_recorded_and_never_wins(bad, reason):
+    result = minimize(line(lambda x: bad() if x > 0.5 else {"y": x, "g": 0}, constraints="sqrt(g) <= 1"))
+    history = result.history
+    assert len(history) == 20
+    assert_array_equal(history.failed, history.X[:, 0] > 0.5)
+    assert_array_equal(history.feasible, ~history.failed)
+    assert {failure.reason for failure in history.failures.values()} == {reason}
+    assert result.best["y"] == history.X.min()
+
+
+def test_one_bad_design_does_not_fail_its_batch():
+    problem = ps.Problem.from_function(
+        lambda X: raises(ValueError()) if (X > 0.9).any() else X, [(0, 1)], vectorized=True
+    )
+    history = minimize(problem).history
+    assert_array_equal(history.failed, history.X[:, 0] > 0.9)
+
+
+@pytest.mark.parametrize(
+    ("problem", "message"),
+    [
+        (
+            ps.Problem.from_function(lambda x: [1, 2], [(0, 1)], n_ineq=2),
+            r"shape \(2,\); it must return 3 values",
+        ),
+        (line(lambda x: {"y": 1, "stress": 1}, constraints="stres <= 1"), 'gives "stress", did you mean'),
+        (line(lambda x: (1, 2), constraints="g <= 1"), "return a dict with y, g"),
+    ],
+)
+def test_a_misfit_stops_the_run_after_one_evaluation(problem, message):
+    with pytest.raises(ps.SimulatorError, match=message):
+        minimize(problem, study="run.db")
+    assert len(ps.load("run.db").history) == 1
+
+
+def test_an_output_that_never_appears_stops_the_run_and_shows_those_that_do():
+    with pytest.raises(ps.SimulatorError, match=r"no value for pm\nIts other outputs are: phase"):
+        minimize(line(lambda x: {"y": 1, "phase": 1}, constraints="pm >= 1"))
+
+
+def test_a_failed_machine_is_retried_a_bounded_number_of_times_and_teaches_nothing():
+    calls, seen_failed = [], []
+
+    def simulate(x):
+        calls.append(x)
+        if x == calls[0] or calls.count(x) == 1:
+            raise ps.MachineFailed("no licence")
+        return x
+
+    @dataclass(frozen=True)
+    class Watcher(ps.RandomSearch):
+        def propose(self, state, run, n, rng):
+            seen_failed.append(len(run.failed))
+            return super().propose(state, run, n, rng)
+
+    history = minimize(line(simulate), 30, Watcher(batch=5)).history
+    assert history.failed.any() and not any(seen_failed)
+    assert np.flatnonzero(history.failed).tolist() == [0]
+    assert [calls.count(x) for x in history.X[:, 0]] == np.where(history.failed, 3, 2).tolist()
+
+
+def test_a_failed_model_gives_way_to_sampling(caplog):
+    class Singular(ps.RandomSearch):
+        def propose(self, state, run, n, rng):
+            raise np.linalg.LinAlgError("singular")
+
+    assert len(minimize(Bowl().problem(), 8, Singular(batch=4)).history) == 8
+    assert "model failed (singular)" in caplog.text
