@@ -13,12 +13,14 @@ from parsimo.operators.lattice import default_population, lattice
 from parsimo.operators.pareto import non_dominated
 from parsimo.operators.reference_vectors import angle_penalized_survivors, neighbour_angles, unit_rows
 
+from .knobs import K
+
 #: RVEA's weight on the angle to a vector, against the distance from the ideal point.
 PRESSURE = 0.3
 #: A design sets no scale if another gains 1 / STEEP times as much in other objectives as it loses in one.
 STEEP = 0.03
 #: Nor does one that lies this many times the median distance from the ideal point.
-FAR = 2.5
+FAR = 2.0
 #: How many of the least infeasible designs are kept until one is feasible.
 NEAR_MISSES = 20
 
@@ -36,10 +38,14 @@ class Directions(NamedTuple):
         """The best row of Z for each vector that has any."""
         return angle_penalized_survivors(Z, self.vectors, self.gamma, PRESSURE, violation)
 
+    def corners(self, Z: Floats) -> Ints:
+        """For each objective, the row that is best in all the others: where that objective's scale shows."""
+        return np.asarray((Z.sum(axis=1, keepdims=True) - (1 - STEEP) * Z).argmin(axis=0))
+
     def distances(self, Z: Floats) -> Floats:
-        """(points, vectors): how far each point lies along each vector, plus twice how far it lies off it."""
+        """(points, vectors): how far each point lies along each vector, plus a penalty for how far off it."""
         along = Z @ self.vectors.T
-        return np.asarray(along + 2 * np.sqrt(abs(np.vecdot(Z, Z)[:, None] - along**2)))
+        return np.asarray(along + K.theta * np.sqrt(abs(np.vecdot(Z, Z)[:, None] - along**2)))
 
 
 @cache
@@ -59,14 +65,14 @@ class Frame(NamedTuple):
         F = F.clip(-HUGE, HUGE)
         ideal, fallback = F.min(axis=0), np.where(np.ptp(F, axis=0) > 0, np.ptp(F, axis=0), 1)
         front = F[non_dominated(F)] - ideal
-        scale, kept = fallback, front
+        scale, kept, towards = fallback, front, directions(F.shape[1])
         for _ in range(6):
             previous, scale = scale, np.where(kept.max(axis=0) > 0, kept.max(axis=0), scale)
             if kept is not front and (abs(scale - previous) < 0.02 * scale).all():
                 break
-            kept = front[directions(F.shape[1]).winners(front / scale)]
+            kept = front[np.union1d(towards.winners(front / scale), towards.corners(front / scale))]
             Z = kept / scale
-            norms = np.linalg.norm(Z, axis=1)
+            norms = Z.sum(axis=1)
             plain = non_dominated(Z + STEEP * Z.sum(axis=1, keepdims=True)) & (
                 norms <= FAR * np.median(norms)
             )
@@ -92,7 +98,8 @@ def select_elites(pool: Points) -> tuple[Points, Frame]:
     feasible = np.flatnonzero(pool.feasible)
     F = pool.F[feasible]
     frame = Frame.of(F)
-    rows = [representatives(F, frame), directions(F.shape[1]).winners(frame.apply(F)), F.argmin(axis=0)]
+    Z, towards = frame.apply(F), directions(F.shape[1])
+    rows = [representatives(F, frame), towards.winners(Z), towards.corners(Z), F.argmin(axis=0)]
     return pool[feasible[np.unique(np.concatenate(rows))]], frame
 
 

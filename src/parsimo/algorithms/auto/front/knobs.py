@@ -3,6 +3,10 @@ import os
 
 class K:
     gens = 3
+    theta = 5.0
+    lm = 4
+    G = 8
+    off = 6.0
     kids = 80
     train = 150
     div = 30

@@ -17,7 +17,7 @@ from parsimo.operators.sampling import latin_hypercube
 
 from . import moves
 from .elites import Frame, gains, representatives, select_elites
-from .guided import guided
+from .guided import guided, varied
 from .knobs import K
 from .moves import Known
 from .probing import Probing
@@ -95,10 +95,10 @@ class FrontSearch(Algorithm[State]):
             if state.round is not None:
                 if state.round.patience > 0 and (run.pending.tag("round") == state.rounds).any():
                     break
-                survey = state.survey.read(state.round.F, _allowance(run))
+                survey = state.survey.read(state.round.F, run)
                 state = state._replace(survey=survey, round=None, rounds=state.rounds + 1)
             assert state.survey is not None
-            planned = state.survey.plan(_allowance(run), n + len(run.pending), rng)
+            planned = state.survey.plan(run, n + len(run.pending), rng)
             if planned is None:
                 break
             survey, X = planned
@@ -117,12 +117,6 @@ class FrontSearch(Algorithm[State]):
             return select_elites(points)[0]
         F = points.F[feasible]
         return points[feasible[np.sort(representatives(F, Frame.of(F)))]]
-
-
-def _allowance(run: Run) -> int:
-    """How many more evaluations the survey may use. The rest is for spreading along the front."""
-    reserve = np.clip(3 * default_population(run.n_obj), 0.12 * run.budget, 0.2 * run.budget)
-    return int(run.budget - reserve - run.spent)
 
 
 def _is_scarce(run: Run) -> bool:
@@ -158,13 +152,13 @@ def _sorted(state: State, run: Run) -> tuple[State, Points]:
 
 
 def _spread(state: State, run: Run, n: int, rng: Generator) -> Proposal:
+    state, elites = _sorted(state, run)
     sheet = state.survey.sheet() if state.survey else None
     if sheet is not None and (state.round is not None or state.owed >= max(n, 12)):
         # The sheet is about to change, so a model of it would not pay.
-        X = sheet.place(_scattered(max(n, int(state.owed)), len(sheet.axes), rng))
+        X = sheet.place(_scattered(sheet, elites, max(n, int(state.owed)), rng))
         return Proposal(X, state._replace(owed=0.0))
 
-    state, elites = _sorted(state, run)
     newest = state.recent[~np.isin(state.recent, elites.id)][::-1][: max(TRAINING - len(elites), 200)]
     known = Known(elites, state.frame, elites + run.take(newest))
     source = state.credit.next_source(_available(known, sheet, run))
@@ -198,7 +192,7 @@ def _available(known: Known, sheet: Sheet | None, run: Run) -> Bools:
     modelled = run.n_var <= MODELLED_VARIABLES and len(known.points) > run.n_var + 2
     when = {
         "sheet": sheet is not None,
-        "scarce": run.n_var <= SCARCE_VARIABLES and (run.n_con > 0 or sheet is None),
+        "scarce": run.n_var <= SCARCE_VARIABLES and run.n_con > 0,
         "model": modelled,
         "partial": modelled and run.n_con > 0,
         "centroid": run.n_var > 30,
@@ -209,10 +203,11 @@ def _available(known: Known, sheet: Sheet | None, run: Run) -> Bools:
 def _along(sheet: Sheet, known: Known, version: int, n: int, rng: Generator) -> Floats:
     points = known.points[known.points.tag("sheet") == version]
     if len(points) < min(3 * len(sheet.axes) + 5, n):
-        return sheet.place(_scattered(n, len(sheet.axes), rng))
+        return sheet.place(_scattered(sheet, known.elites, n, rng))
     return sheet.place(guided(sheet.locate(points.X), points, Frame.of(points.F), rng))
 
 
-def _scattered(n: int, n_axes: int, rng: Generator) -> Floats:
-    """A Latin hypercube that overlaps the bounds, where the edges of a front usually lie."""
-    return (1.2 * latin_hypercube(n, n_axes, rng) - 0.1).clip(0, 1)
+def _scattered(sheet: Sheet, elites: Points, n: int, rng: Generator) -> Floats:
+    """Variations of the elites' places, and a design that overlaps the bounds, where a front's edges often lie."""
+    anywhere = 1.2 * latin_hypercube(n // 3, len(sheet.axes), rng) - 0.1
+    return np.vstack([anywhere, varied(sheet.locate(elites.X), n - len(anywhere), rng)]).clip(0, 1)

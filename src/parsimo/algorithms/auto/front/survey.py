@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from parsimo.core.algorithm import Run
 from parsimo.core.arrays import Bools, Floats, Ints
+from parsimo.operators.lattice import default_population
 
 from .descent import Descent
 from .probing import ROUND, Probing
@@ -18,6 +20,18 @@ from .structure import blocks, effect_sizes, significant, way_along
 
 #: An anchor gets the whole remaining allowance unless sharing it would leave each this many sweeps.
 SHARED_SWEEPS = 25
+#: The shares of the budget that are kept for spreading along the front: from an anchor's first leap, which
+#: gains most, and from what follows it.
+LEAST_RESERVE, MOST_RESERVE = 0.1, 0.3
+
+
+def _allowance(run: Run, reserve: float) -> int:
+    return int((1 - reserve) * run.budget - run.spent)
+
+
+def _polishing_allowance(run: Run) -> int:
+    needed = 5 * default_population(run.n_obj) / run.budget
+    return _allowance(run, float(np.clip(needed, LEAST_RESERVE, MOST_RESERVE)))
 
 
 class Anchor(NamedTuple):
@@ -35,6 +49,13 @@ class Anchor(NamedTuple):
     def sweep(self) -> int:
         """What it costs to move each unfinished variable once."""
         return max((len(d.axes) for d in self.descents if d.phase != "finished"), default=0)
+
+    def can_use(self, allowance: float) -> bool:
+        """Whether any descent can finish what it is at. Half a stencil is worth nothing."""
+        return any(
+            descent.phase in ("leap", "merge") or 0 < 1.1 * len(descent.waiting()) <= allowance
+            for descent in self.descents
+        )
 
     def has_leapt(self) -> bool:
         return all(descent.leaps for descent in self.descents)
@@ -68,26 +89,26 @@ class Survey(NamedTuple):
     current: int = 0
     workers: int = 1
 
-    def plan(self, allowance: int, workers: int, rng: Generator) -> tuple["Survey", Floats] | None:
-        """The next round of designs, or None if `allowance` more evaluations have no use."""
-        probing = self.probing
-        if probing.stage == "nothing" or allowance <= 0:
+    def plan(self, run: Run, workers: int, rng: Generator) -> tuple["Survey", Floats] | None:
+        """The next round of designs, or None if there is nothing to gain from what the budget leaves."""
+        probing, allowance = self.probing, _allowance(run, LEAST_RESERVE)
+        if probing.stage == "nothing" or allowance <= -LEAST_RESERVE / 2 * run.budget:
             return None
         if probing.stage != "done":
             if probing.stage == "singles" and 2 * len(probing.unprobed()) > allowance:
                 return None
             return self, probing.plan(rng)
         survey = self._with_next_anchor(allowance)
-        current = survey._next_in_turn(allowance)
+        current = survey._next_in_turn(_polishing_allowance(run))
         if current is None:
             return None
         return survey._replace(current=current, workers=workers), survey.anchors[current].plan(workers)
 
-    def read(self, F: Floats, allowance: int) -> "Survey":
+    def read(self, F: Floats, run: Run) -> "Survey":
         if self.probing.stage != "done":
             return self._replace(probing=self.probing.read(F))
         anchors = list(self.anchors)
-        anchors[self.current] = anchors[self.current].read(F, allowance, self.workers)
+        anchors[self.current] = anchors[self.current].read(F, _polishing_allowance(run), self.workers)
         return self._replace(anchors=anchors)
 
     def _with_next_anchor(self, allowance: int) -> "Survey":
@@ -137,7 +158,7 @@ class Survey(NamedTuple):
         """Every anchor makes one leap. Then they take turns or, if there is little left, go one after another."""
         if not self.anchors[-1].has_leapt():
             return len(self.anchors) - 1
-        unfinished = [k for k in (1, 0, 2) if k < len(self.anchors) and self.anchors[k].sweep()]
+        unfinished = [k for k in (1, 0, 2) if k < len(self.anchors) and self.anchors[k].can_use(allowance)]
         sweeps = sum(self.anchors[k].sweep() for k in unfinished)
         if unfinished and allowance + sum(self.anchors[k].spent for k in unfinished) > SHARED_SWEEPS * sweeps:
             return min(unfinished, key=lambda k: self.anchors[k].spent)
