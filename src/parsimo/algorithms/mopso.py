@@ -59,9 +59,11 @@ class MOPSO(Generational[State]):
         leaders = state.archive.X[rng.choice(len(odds), len(moving), p=odds / odds.sum())]
 
         # 2. Flight, towards the particle's own best point and its leader.
-        position, velocity, x = state.position.copy(), state.velocity.copy(), state.position[moving]
-        own, led = rng.random((2, *x.shape))
-        v = self.inertia * velocity[moving] + own * (state.best.X[moving] - x) + led * (leaders - x)
+        x = state.position[moving]
+        v = self.inertia * state.velocity[moving]
+        for attractor in state.best.X[moving], leaders:
+            v += rng.random(x.shape, dtype=np.float32) * (attractor - x)
+        position, velocity = state.position.copy(), state.velocity.copy()
         position[moving], velocity[moving] = (x + v).clip(0, 1), v
 
         missing = max(self.size(run) - len(everyone) - int((flying < 0).sum()), 0)
@@ -109,5 +111,6 @@ class MOPSO(Generational[State]):
         """A number for each row, shared by the rows in one cell of the grid."""
         spans = np.ptp(F, axis=0)
         shares = (F - F.min(axis=0)) / np.where(spans > 0, spans, 1)
-        coordinates = np.floor(shares * self.divisions).clip(max=self.divisions - 1)
-        return np.unique(coordinates, axis=0, return_inverse=True)[1].ravel()
+        coordinates = np.floor(shares * self.divisions, order="C").clip(max=self.divisions - 1)
+        # Rows compared as bytes sort several times faster than with `axis=0`.
+        return np.unique(coordinates.view(f"V{coordinates[0].nbytes}").ravel(), return_inverse=True)[1]

@@ -7,53 +7,70 @@ from numpy.random import Generator
 
 from parsimo.core.arrays import Floats, Ints
 
+#: The distribution index of both operators: the larger, the nearer a child stays to its parent.
+INDEX = 20.0
+_QUANTILES = 1 << 14
+#: How many values are crossed at once, so that they stay in the cache.
+_BLOCK = 1 << 14
 
-def sbx(first: Floats, second: Floats, rng: Generator, index: float = 20.0) -> Floats:
+
+def offspring(X: Floats, parents: Ints, rng: Generator, levels: Ints | None = None) -> Floats:
+    """One child for each row of X named in `parents`, by crossover and then mutation."""
+    children = X.take(np.append(parents, parents[: len(parents) % 2]), axis=0)
+    _cross(children[: len(children) // 2], children[len(children) // 2 :], rng, INDEX)
+    return _mutate(children.clip(0, 1, out=children)[: len(parents)], rng, None, INDEX, levels)
+
+
+def sbx(first: Floats, second: Floats, rng: Generator, index: float = INDEX) -> Floats:
     """Simulated binary crossover: two unclipped children for each pair of rows, those of `first` on top."""
-    step = second - first
-    step *= _sbx_shares(index).take(rng.integers(1 << 16, size=step.shape, dtype=np.uint16))
-    children = np.empty((2, *step.shape))
-    np.add(first, step, out=children[0])
-    np.subtract(second, step, out=children[1])
-    return children.reshape(-1, step.shape[1])
-
-
-@cache
-def _sbx_shares(index: float) -> Floats:
-    """65,536 equally likely values of (1 - beta) / 2, how far a child moves towards its other parent.
-
-    Looking a quantile up costs a tenth of raising a fresh random number to a power.
-    """
-    u = (np.arange(1 << 13) + 0.5) / (1 << 13)
-    spread = np.concatenate([u, 1 / u]) ** (1 / (index + 1))
-    beta = np.concatenate([spread, -spread, np.ones(2 * len(spread))])  # half the variables do not cross
-    return (1 - beta) / 2
+    children = np.concatenate([first, second])
+    _cross(children[: len(first)], children[len(first) :], rng, index)
+    return children
 
 
 def polynomial_mutation(
-    X: Floats, rng: Generator, rate: float | None = None, index: float = 20.0, levels: Ints | None = None
+    X: Floats, rng: Generator, rate: float | None = None, index: float = INDEX, levels: Ints | None = None
 ) -> Floats:
     """A clipped copy of X in which each value moves with probability `rate` (by default, one in a row).
 
     On an axis with few `levels` a move spans at least one of them, or rounding would undo it.
     """
-    mutants = np.ascontiguousarray(X.clip(0, 1))
+    return _mutate(np.ascontiguousarray(X.clip(0, 1)), rng, rate, index, levels)
+
+
+def _cross(first: Floats, second: Floats, rng: Generator, index: float) -> None:
+    rows = max(_BLOCK // first.shape[1], 1)
+    for start in range(0, len(first), rows):
+        one, other = first[start : start + rows], second[start : start + rows]
+        step = other - one
+        step *= _shares(index).take(rng.integers(_QUANTILES, size=step.shape, dtype=np.uint16))
+        one += step
+        other -= step
+
+
+@cache
+def _shares(index: float) -> Floats:
+    """Equally likely values of (1 - beta) / 2, which is how far a child moves towards its other parent.
+
+    Looking a quantile up is far cheaper than raising a fresh random number to a power.
+    """
+    u = (np.arange(_QUANTILES // 8) + 0.5) / (_QUANTILES // 8)
+    spread = np.concatenate([u, 1 / u]) ** (1 / (index + 1))
+    beta = np.concatenate([spread, -spread, np.ones(_QUANTILES // 2)])  # half the variables do not cross
+    return (1 - beta) / 2
+
+
+def _mutate(X: Floats, rng: Generator, rate: float | None, index: float, levels: Ints | None) -> Floats:
+    """In place. Only the values that move cost anything."""
     n_var = X.shape[1]
     count = rng.binomial(X.size, 1 / n_var if rate is None else min(rate, 1.0))
     places = rng.choice(X.size, count, replace=False, shuffle=False)
-    x, u = mutants.take(places), rng.random(count)
-    down = u <= 0.5
-    u, room = 2 * np.where(down, u, 1 - u), np.where(down, x, 1 - x)
-    step = 1 - (u + (1 - u) * (1 - room) ** (index + 1)) ** (1 / (index + 1))
+    x, signed = X.take(places), rng.uniform(-1, 1, count)
+    # The published formula, with both of its branches as one: `behind` is the distance to the other bound.
+    behind, u = abs(x - (signed < 0)), abs(signed)
+    step = 1 - (u + (1 - u) * behind ** (index + 1)) ** (1 / (index + 1))
     if levels is not None and levels.any():
         level_count = levels[places % n_var]
         step = np.maximum(step, (level_count > 0) / np.maximum(level_count, 1))
-    mutants.put(places, np.where(down, x - step, x + step).clip(0, 1))
-    return mutants
-
-
-def offspring(X: Floats, parents: Ints, rng: Generator, levels: Ints | None = None) -> Floats:
-    """One child for each row of X named in `parents`, by crossover and then mutation."""
-    pairs = (len(parents) + 1) // 2
-    children = sbx(X[parents[:pairs]], X[parents[-pairs:]], rng)[: len(parents)]
-    return polynomial_mutation(children, rng, levels=levels)
+    X.put(places, (x + np.copysign(step, signed)).clip(0, 1))
+    return X

@@ -61,6 +61,7 @@ def angle_penalized_survivors(
     owner, angle = nearest_vectors(directions, vectors)
     length = np.einsum("ij,ij->i", translated, directions)
     distance = (1 + F.shape[1] * pressure * angle / gamma[owner]) * length
-    constrained = violation is not None and violation.any()
-    order = np.lexsort((distance, violation, owner) if constrained else (distance, owner))
-    return order[np.diff(owner[order], prepend=-1) > 0]
+    order = distance.argsort(kind="stable") if violation is None else np.lexsort((distance, violation))
+    first = np.full(len(vectors), len(F))
+    np.minimum.at(first, owner[order], np.arange(len(F)))
+    return order[first[first < len(F)]]
