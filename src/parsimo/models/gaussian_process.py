@@ -6,6 +6,7 @@ import numpy as np
 
 from parsimo.core.arrays import Floats, Ints
 
+from .distances import smallest
 from .kernel import Terms, first_parameters, tuned, whitener
 from .warping import Warp, candidate_warps
 
@@ -84,8 +85,10 @@ class GaussianProcess:
             best, white, residuals = best_warp()
         settings[-2:] = warps.centre[best], warps.width[best]
         self._mean[column], self._unit[column] = mean[best], max(unit[best], 1e-100)
-        self._deviation[column] = np.sqrt(residuals @ residuals / len(y))
-        self._white[column][np.ix_(rows, rows)] = white
+        # The doubt is sized by leave-one-out errors near the origin: few outputs are equally rough everywhere.
+        near = white[:, smallest(np.vecdot(U, U), U.shape[1] + 3)]
+        self._deviation[column] = np.sqrt(np.mean((residuals @ near) ** 2 / np.vecdot(near, near, axis=0)))
+        self._white[column][np.ix_(rows, rows) if len(rows) < len(self._white[column]) else ...] = white
         self._weights[column, rows] = residuals @ white
 
     def to_model(self, Y: Floats) -> Floats:

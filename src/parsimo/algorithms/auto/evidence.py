@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parsimo.core.algorithm import Run
-from parsimo.core.arrays import Floats, Ints
+from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.core.points import Points
 from parsimo.models.distances import smallest, squared_distances
 from parsimo.models.warping import HUGE
@@ -78,3 +78,52 @@ def features(X: Floats, run: Run) -> Floats:
             0.4 * ((X[..., axis, None] * levels).astype(int).clip(0, levels - 1) == np.arange(levels))
         )
     return np.concatenate(columns, axis=-1)
+
+
+def next_id(run: Run) -> int:
+    """The least id that a point proposed now can get."""
+    return 1 + max(int(points.id.max(initial=-1)) for points in (run.done, run.failed, run.pending))
+
+
+def inside(X: Floats) -> Bools:
+    """The rows within the bounds. A warm start may bring others."""
+    return np.asarray((abs(X - 0.5) <= 0.5 + 1e-9).all(axis=1))
+
+
+def leading(points: Points, run: Run) -> Points:
+    """The best point within the bounds. Violations are compared in each constraint's own typical size."""
+    sizes = np.median(abs(run.done.G[:50].clip(-HUGE, HUGE)), axis=0) + 1 / HUGE
+    violation = np.log1p(points.G.clip(0, HUGE) / sizes).sum(axis=1)
+    return points[np.lexsort((points.F[:, 0], violation, ~points.feasible, ~inside(points.X)))[:1]]
+
+
+class Batch(NamedTuple):
+    """The latest points that a move has proposed and must hear from before it goes on."""
+
+    first_id: int = 0
+    size: int = 0
+    #: How many successes and failures had arrived before it.
+    done: int = 0
+    failed: int = 0
+
+    @classmethod
+    def of(cls, size: int, run: Run) -> "Batch":
+        return cls(next_id(run), size, len(run.done), len(run.failed))
+
+    def then(self, size: int, run: Run) -> "Batch":
+        """A further batch, whose results will be listed together with those of this one."""
+        return self._replace(first_id=next_id(run), size=size)
+
+    def holds(self, points: Points) -> Bools:
+        return np.asarray((self.first_id <= points.id) & (points.id < self.first_id + self.size))
+
+    def awaited(self, run: Run) -> bool:
+        """Whether results are still due. One that many later points have overtaken may never come."""
+        pending = run.pending
+        return bool(self.holds(pending).any()) and next_id(run) < self.first_id + self.size + 3 * len(pending)
+
+    def successes(self, run: Run) -> Points:
+        return run.done[self.done :]
+
+    def failures(self, run: Run) -> Points:
+        return run.failed[self.failed :]

@@ -1,0 +1,148 @@
+"""The few steps that are tried on one stencil's models. Each result corrects the models for the next."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from parsimo.core.algorithm import Run
+from parsimo.core.arrays import Bools, Floats
+from parsimo.core.points import Points
+from parsimo.models.quadratics import Quadratics
+
+from .barrier import solve_quadratics
+from .evidence import Batch, bands
+from .knobs import K
+from .stencil import SAME, measured
+
+MOST_TRIALS = 9
+
+
+class Stepping(NamedTuple):
+    centre: Points
+    model: Quadratics
+    radius: float
+    #: The least and greatest step along each axis.
+    room: Floats
+    #: The limits that steps heed. The others are ignored until a step breaks them: a far limit's model is
+    #: often too wrong to obey.
+    watched: Bools
+    #: The limits' Lagrange multipliers.
+    weights: Floats
+    #: How much more a broken limit counts than its multiplier says.
+    severity: float
+    batch: Batch
+    step: Floats
+    trials: int = 0
+    #: The model's error at the latest step, for each output.
+    errors: Floats | None = None
+
+    def _tried(self, run: Run) -> Points:
+        """The centre, then the steps that have succeeded."""
+        return self.centre + self.batch.successes(run)
+
+    def merits(self, Y: Floats) -> Floats:
+        """Each row of outputs as one number, which is 0 at the centre."""
+        reach = self.model.reach(self.radius) + 1e-100
+        prices = self.severity * np.maximum(2 * self.weights, K.price * reach[0] / reach[1:])
+        start = self.model.value
+        return np.asarray(Y[:, 0] - start[0] + (Y[:, 1:].clip(0) - start[1:].clip(0)) @ prices)
+
+    def outcome(self, run: Run) -> tuple[Points, float, bool]:
+        """The best point, its gain, and whether the models were right to within a fraction of that gain."""
+        tried = self._tried(run)
+        merits = self.merits(measured(tried, run))
+        best = int(merits.argmin())
+        error = np.inf if self.errors is None else abs(np.append(1, self.weights) @ self.errors)
+        return tried[[best]], -float(merits[best]), bool(error < -K.clean * merits[best])
+
+    def along(self, rng: Generator) -> Floats:
+        """A point on the line of the latest step, for a worker that would otherwise wait."""
+        return np.asarray(self.centre.X[0] + self.step * np.exp(rng.uniform(-2, 1.2)))
+
+    def advance(self, run: Run) -> tuple["Stepping", Floats | None]:
+        """The next step, or None when another is not worth its price."""
+        tried = self._tried(run)
+        Y, steps = measured(tried, run), tried.X - self.centre.X
+        state = self._learn(tried, Y, steps) if self.trials else self
+        state = state._solved(run)
+        merits = state.merits(Y)
+        best = int(merits.argmin())
+        hoped = state.model.predict(state.step[None])
+        hoped[0, 1:][~state.watched] = 0
+        further = merits[best] - state.merits(hoped)[0]
+        workers = len(run.pending) + 1
+        repairs = (
+            (Y[best, 1:] > 0).any() and (hoped[0, 1:] <= 0).all() and self.trials < (4 if workers == 1 else 2)
+        )
+        enough = further < -merits[best] * K.worth * workers / run.n_var and not repairs
+        if K.debug > 1:
+            print(
+                "     try",
+                self.trials,
+                f"r={state.radius:.2g} s={abs(state.step).max():.2g}",
+                Y[-1].round(4),
+                hoped[0].round(4),
+                state.weights.round(3),
+                f"{merits[-1]:.3g} {further:.3g}",
+            )
+        if self.trials >= MOST_TRIALS or (
+            best
+            and self.trials >= 2
+            and (enough or best < len(Y) - 2 * workers or (workers > 1 and self.trials >= K.waves))
+        ):
+            return state, None
+        X = run.snap(self.centre.X + state.step * 0.7 ** np.arange(8)[:, None])
+        X = X[run.fresh(X) & (abs(X - self.centre.X).max(axis=1) > SAME)]
+        if not len(X) or abs(steps - state.step).max(axis=1).min() < 1e-9:
+            return state, None
+        return state._replace(batch=self.batch.then(1, run), trials=self.trials + 1), X[0]
+
+    def _learn(self, tried: Points, Y: Floats, steps: Floats) -> "Stepping":
+        """Bend the models through the latest step, and fit the radius between good steps and bad ones."""
+        latest = np.flatnonzero(self.batch.holds(tried))
+        if not len(latest):  # it failed
+            return self._replace(radius=0.4 * abs(self.step).max())
+        row, shares = int(latest[0]), np.append(1, self.weights)
+        step = steps[row]
+        predicted = self.model.predict(step[None])[0]
+        # Bending along this direction leaves the best step on the same line.
+        direction = shares @ self.model.bend(step)
+        if direction @ step <= self.model.least_cosine()[0] * np.linalg.norm(direction) * np.linalg.norm(
+            step
+        ):
+            direction = step
+        merits, strides = self.merits(Y), abs(steps).max(axis=1)
+        reached = strides[merits.argmin()]
+        too_long = strides > 1.05 * reached
+        # A first step that only strayed from a curved limit gets a second chance.
+        too_long[row] &= self.trials > 1 or shares @ (Y[row] - Y[0]) > 0.3 * min(
+            shares @ (predicted - Y[0]), 0
+        )
+        radius = min(max(self.radius, K.expand * reached), 1.0)
+        if too_long.any():
+            ceiling = strides[too_long].min()
+            radius = max(K.contract * ceiling, np.sqrt(reached * ceiling))
+        return self._replace(
+            model=self.model.through(step, Y[row], direction),
+            radius=radius,
+            watched=self.watched | (Y[:, 1:] > 0).any(axis=0),
+            errors=Y[row] - predicted,
+        )
+
+    def _solved(self, run: Run) -> "Stepping":
+        rows = np.flatnonzero(np.append(True, self.watched))
+        margins = np.zeros(len(self.model.value)) if self.errors is None else K.margin * abs(self.errors)
+        margins[1 + run.n_con - 2 * run.n_eq : 1 + run.n_con] = np.tile(bands(run), 2) / 4
+        model = self.model._replace(value=self.model.value + margins).pick(rows, np.ones(len(rows)))
+        reach = np.maximum(self.radius, np.where(run.levels, 1.1 / run.levels.clip(1), 0) * (self.trials < 3))
+        low, high = self.room.clip(-reach, reach)
+        step, multipliers = solve_quadratics(model, low, high)
+        if run.levels.any():
+            step = run.snap(self.centre.X + step)[0] - self.centre.X[0]
+            low, high = np.where(run.levels, step, [low, high])
+            if (low < high).any():
+                step, multipliers = solve_quadratics(model, low, high)
+        weights = np.zeros(len(self.watched))
+        weights[self.watched] = multipliers
+        return self._replace(step=step, weights=weights)
