@@ -44,6 +44,13 @@ def test_gradients_match_finite_differences():
     assert_allclose(gradient, approx_fprime(x, lambda x: model.predict(x[None])[0], 1e-7), rtol=1e-4)
 
 
+def test_hessians_match_finite_differences_of_the_gradient():
+    model = fit_rbf(*sample(40, 4))
+    x, shares = np.array([0.3, 1.0, 2.0, 0.7]), np.array([2.0, -1e-6])
+    expected = approx_fprime(x, lambda x: shares @ model.value_and_gradient(x)[1], 1e-7)
+    assert_allclose(model.hessian(x, shares), expected, rtol=1e-4, atol=1e-5)
+
+
 def test_leaving_a_point_out_equals_fitting_without_it():
     X, Y = sample(30, 3)
     at, _ = sample(10, 3, seed=1)

@@ -2,9 +2,10 @@
 
 Written from the abstract and from the behaviour of a third-party implementation. Departures from the latter:
 
-- SLSQP solves the local models, not an interior-point method.
+- The local models are solved by our own interior-point method, with exact Hessians.
 - Distances are measured in the unit cube. The default `spread` is its 0.5 on a box 200 wide.
 - While the local models cover the whole archive, they share one factorization and one scaling.
+- The uncertainty is ranked in single precision, and only its leaders in double.
 - A repeated point is never evaluated.
 """
 
@@ -22,7 +23,7 @@ from parsimo.models.distances import smallest, squared_distances
 from parsimo.models.grnn import grnn
 from parsimo.models.model_solve import ModelSolve
 from parsimo.models.rbf import leave_one_out
-from parsimo.models.uncertainty import uncertainty
+from parsimo.models.uncertainty import uncertainty_order
 from parsimo.operators.differential import binomial, displaced, mirror_or_clip, partners, rand_1
 from parsimo.operators.feasibility import fittest
 
@@ -89,9 +90,7 @@ class GLoSADE(SurrogateDE[State]):
                 batch.add_best(trials, grnn(trials, archive.X, values, self.spread), i)
             else:  # 4. DE/current-to-rand/1, judged by the RBF's uncertainty.
                 trials = as_evaluated(mirror_or_clip(self._current_to_rand(X, member, rng), rng), run)
-                batch.add_first(
-                    trials, (-uncertainty(trials, archive.X, self.uncertainty_neighbours)).argsort(), i
-                )
+                batch.add_first(trials, uncertainty_order(trials, archive.X, self.uncertainty_neighbours), i)
             if batch.spends_the_budget:
                 return
 
@@ -115,9 +114,9 @@ class GLoSADE(SurrogateDE[State]):
         rows = (archive.id == members.id[:, None]).argmax(axis=1)
         if size >= len(archive) - 1:
             for model in leave_one_out(archive.X, outputs(archive), rows):
-                yield ModelSolve(model, archive.X, run.n_eq)
+                yield ModelSolve(model, archive.X)
             return
         for row, squares in zip(rows, squared_distances(members.X, archive.X), strict=True):
             squares[row] = np.inf
             near = smallest(squares, size)
-            yield ModelSolve(fit(archive, near), archive.X[np.append(near, row)], run.n_eq)
+            yield ModelSolve(fit(archive, near), archive.X[np.append(near, row)])

@@ -57,7 +57,7 @@ def local_solve(x: Floats, neighbours: int, run: Run, region: Floats | None = No
     """The model of the archive points nearest to `x`, in their bounding box or that of `region`."""
     archive = run.done
     near = nearest(x[None], archive.X, neighbours)[0]
-    return ModelSolve(fit(archive, near), archive.X[near] if region is None else region, run.n_eq)
+    return ModelSolve(fit(archive, near), archive.X[near] if region is None else region)
 
 
 def replace_parents(ids: Ints, told: Points, size: int, run: Run) -> Ints:

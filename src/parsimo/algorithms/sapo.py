@@ -18,7 +18,7 @@ from numpy.random import Generator
 
 from parsimo.core.algorithm import Proposal, Run
 from parsimo.core.arrays import Floats, Ints
-from parsimo.operators.differential import best_1, binomial, mirror, rand_1
+from parsimo.operators.differential import binomial, displaced, mirror, partners
 from parsimo.operators.feasibility import feasibility_order, fold_equalities
 from parsimo.operators.partial_ranking import OBJECTIVE, partial_ranking
 
@@ -68,8 +68,8 @@ class SAPO(SurrogateDE[State]):
         # 1, 2. Rank the archive for this target, and integrate the lists.
         parents, training = self._select(f, G, target, run.n_var)
         # 3. Generate.
-        best = parents[feasibility_order(f[parents], G[parents, watched])[0]]
-        trials = as_evaluated(self._trials(archive.X[parents], archive.X[best], rng), run)
+        best = feasibility_order(f[parents], G[parents, watched])[0]
+        trials = as_evaluated(self._trials(archive.X.take(parents, axis=0), best, rng), run)
         # 4. Model.
         predicted = fit(archive, training).predict(trials)
         # 5. Prescreen: the feasibility rule, on the target alone if that is a constraint.
@@ -115,16 +115,10 @@ class SAPO(SurrogateDE[State]):
             training = np.concatenate([training, others[~np.isin(others, training)]])[:size]
         return parents, training
 
-    def _trials(self, parents: Floats, best: Floats, rng: Generator) -> Floats:
-        """Two trials for each parent."""
-        members = np.arange(len(parents))
-        kinds = ("rand", "best") if self.mutation == "both" else (self.mutation, self.mutation)
-        mutants = [
-            rand_1(parents, members, self.scale, rng)
-            if kind == "rand"
-            else best_1(parents, members, best, self.scale, rng)
-            for kind in kinds
-        ]
-        return mirror(
-            binomial(np.concatenate([parents, parents]), np.concatenate(mutants), self.crossover, rng)
-        )
+    def _trials(self, parents: Floats, best: int, rng: Generator) -> Floats:
+        """Two trials for each parent. DE/best/1 is DE/rand/1 with the best parent as its base."""
+        size = len(parents)
+        base, plus, minus = partners(np.arange(2 * size) % size, size, 3, rng)
+        base[{"best": 0, "both": size, "rand": 2 * size}[self.mutation] :] = best
+        mutants = displaced(parents.take(base, axis=0), parents, plus, minus, self.scale)
+        return mirror(binomial(np.concatenate([parents, parents]), mutants, self.crossover, rng))

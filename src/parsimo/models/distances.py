@@ -7,7 +7,7 @@ from parsimo.core.arrays import Floats, Ints
 
 def lift(A: Floats) -> Floats:
     """Each row a as (a, |a|^2, 1). Leading axes are batches."""
-    lifted = np.empty((*A.shape[:-1], A.shape[-1] + 2))
+    lifted = np.empty((*A.shape[:-1], A.shape[-1] + 2), A.dtype)
     lifted[..., :-2] = A
     lifted[..., -2] = np.vecdot(A, A)
     lifted[..., -1] = 1

@@ -1,22 +1,15 @@
-"""Optimize on an RBF model of f and the constraints, by SLSQP with analytic gradients."""
-
-from collections.abc import Callable
-from typing import Any
+"""Optimize on an RBF model of f and the constraints, within a box."""
 
 import numpy as np
 
 from parsimo.core.arrays import Floats
 
+from .interior_point import interior_point
 from .rbf import RBF
 
-ITERATIONS = 300
-#: SLSQP stops on a predicted limit and not inside it, so limits are moved in by this share of their range.
+#: Limits are moved in by this share of the box's radius, so that a solution is inside them and not on them.
 MARGIN = 1e-6
-#: SLSQP's tolerance, in units of half an output's range.
-TOLERANCE = 1e-6
 NARROWEST = 2e-8
-
-Objective = Callable[[Floats], tuple[float, Floats]]
 
 
 def bounding_box(X: Floats) -> tuple[Floats, Floats]:
@@ -27,93 +20,42 @@ def bounding_box(X: Floats) -> tuple[Floats, Floats]:
 
 
 class ModelSolve:
-    """A model (f, then the columns of G) within the box around `region`, which is mapped to [-1, 1]."""
+    """A model (f, then the columns of G) within the box around `region`."""
 
-    def __init__(self, model: RBF, region: Floats, n_eq: int = 0) -> None:
+    def __init__(self, model: RBF, region: Floats) -> None:
         low, high = bounding_box(region)
         self.model, self.middle, self.radius = model, (low + high) / 2, (high - low) / 2
-        middle, half_range, _ = model.outputs
-        self.units = np.where(half_range > 0, half_range, 1.0)
-        margins = 2 * MARGIN * half_range[1:]
-        if n_eq:  # the two margins of an equality must leave room between them
-            tolerances = -(middle[-2 * n_eq : -n_eq] + middle[-n_eq:]) / 2
-            margins[-2 * n_eq :] = np.minimum(margins[-2 * n_eq :], np.tile(tolerances / 2, 2))
-        self.margins = margins / self.units[1:]
-        self._last: tuple[bytes, Floats, Floats] = (b"", np.empty(0), np.empty(0))
 
     def minimum(self, start: Floats) -> Floats:
-        """The least predicted f that meets the predicted limits, or the nearest that the solver came."""
-
-        def objective(z: Floats) -> tuple[float, Floats]:
-            values, slopes = self._predict(z)
-            return values[0], slopes[0]
-
-        return self._outside(self._constrained(objective, self._inside(start)))
+        """A local minimum of f among the points that meet the limits, or else of the squared violation."""
+        return self._solve(start, stay_near=False)
 
     def repair(self, x: Floats) -> Floats:
-        """The predicted feasible point nearest to `x`, or else one of least squared violation."""
-        start = self._inside(x)
-        metric = (self.radius / self.radius.max()) ** 2
+        """As `minimum`, with the squared distance from `x` in place of f."""
+        return self._solve(x, stay_near=True)
 
-        def distance(z: Floats) -> tuple[float, Floats]:
-            slope = metric * (z - start)
-            return slope @ (z - start) / 2, slope
+    def _solve(self, x: Floats, stay_near: bool) -> Floats:
+        """The solver sees the box as [-1, 1]^D, and each output in units of its slope at the start."""
+        model, middle, radius = self.model, self.middle, self.radius
+        start = ((x - middle) / radius).clip(-1, 1)
+        steepness = np.abs(model.value_and_gradient(x)[1] * radius).max(axis=1)
+        units = np.maximum(steepness, 1e-6 * model.outputs.half_range)
+        per_unit = 1 / np.where(units > 1e-300, units, 1.0)
+        margins = np.append(0, np.full(len(units) - 1, MARGIN))
+        stretch, areas = np.outer(per_unit, radius), np.outer(radius, radius)
+        metric = (radius / radius.max()) ** 2
 
-        z = self._constrained(distance, start)
-        if self._violation(z) > 0:
-            shares = (self.units[1:] / self.units[1:].max()) ** 2
+        def evaluate(z: Floats) -> tuple[Floats, Floats]:
+            values, slopes = model.value_and_gradient(middle + radius * z)
+            values, slopes = values * per_unit + margins, slopes * stretch
+            if stay_near:
+                slopes[0] = metric * (z - start)
+                values[0] = slopes[0] @ (z - start) / 2
+            return values, slopes
 
-            def squared_violation(z: Floats) -> tuple[float, Floats]:
-                values, slopes = self._predict(z)
-                excess = np.maximum(values[1:] + self.margins, 0)
-                return shares @ excess**2 / 2, (shares * excess) @ slopes[1:]
+        def hessian(z: Floats, multipliers: Floats) -> Floats:
+            shares = np.concatenate([[0.0 if stay_near else 1.0], multipliers]) * per_unit
+            curvature = model.hessian(middle + radius * z, shares) * areas
+            return curvature + np.diag(metric) if stay_near else curvature
 
-            z = _slsqp(squared_violation, z, []).x
-        return self._outside(z)
-
-    def _constrained(self, objective: Objective, start: Floats) -> Floats:
-        visited = []
-
-        def watched(z: Floats) -> tuple[float, Floats]:
-            value, slope = objective(z)
-            visited.append((self._violation(z), value, z.copy()))
-            return value, slope
-
-        limits = {
-            "type": "ineq",
-            "fun": lambda z: -self._predict(z)[0][1:] - self.margins,
-            "jac": lambda z: -self._predict(z)[1][1:],
-        }
-        solution = _slsqp(watched, start, [limits] if len(self.margins) else [])
-        return solution.x if solution.success else min(visited, key=lambda visit: visit[:2])[2]
-
-    def _predict(self, z: Floats) -> tuple[Floats, Floats]:
-        """Values and gradients in the solver's units. It asks for them four times at each point."""
-        key = z.tobytes()
-        if key != self._last[0]:
-            values, slopes = self.model.value_and_gradient(self.middle + self.radius * z)
-            self._last = key, values / self.units, slopes * self.radius / self.units[:, None]
-        return self._last[1:]
-
-    def _violation(self, z: Floats) -> float:
-        return float(np.maximum(self._predict(z)[0][1:], 0) @ self.units[1:])
-
-    def _inside(self, x: Floats) -> Floats:
-        return ((x - self.middle) / self.radius).clip(-1, 1)
-
-    def _outside(self, z: Floats) -> Floats:
-        return (self.middle + self.radius * z.clip(-1, 1)).clip(0, 1)
-
-
-def _slsqp(objective: Objective, start: Floats, constraints: list[Any]) -> Any:
-    from scipy.optimize import Bounds, minimize
-
-    return minimize(
-        objective,
-        start,
-        jac=True,
-        method="SLSQP",
-        bounds=Bounds(-1, 1),
-        constraints=constraints,
-        options={"maxiter": ITERATIONS, "ftol": TOLERANCE},
-    )
+        return (middle + radius * interior_point(evaluate, hessian, start)).clip(0, 1)

@@ -39,6 +39,9 @@ class Scaling(NamedTuple):
         half_range = high - low
         return cls(low + high, half_range, 1 / np.where(half_range > 1e-300, half_range, np.inf))
 
+    def part(self, columns: slice) -> "Scaling":
+        return Scaling(self.middle[columns], self.half_range[columns], self.factor[columns])
+
     def apply(self, A: Floats) -> Floats:
         scaled = A - self.middle
         scaled *= self.factor
@@ -73,6 +76,19 @@ class RBF(NamedTuple):
         slope = 3 * sums[:, -2:-1] * lifted[:-2] + 1.5 * sums[:, :-2] + self.tail[:-2].T
         half_range = self.outputs.half_range
         return value * half_range + self.outputs.middle, slope * self.inputs.factor * half_range[:, None]
+
+    def hessian(self, x: Floats, shares: Floats) -> Floats:
+        """The second derivatives of the outputs' sum, weighted by `shares`."""
+        lifted = lift(self.inputs.apply(x))
+        radii = np.sqrt(np.abs(self.centres @ lifted)).clip(1e-8)
+        weights = self.weights @ (3 * shares * self.outputs.half_range)
+        # The Hessian of r^3 is 3 r I + 3 (u - c)(u - c)' / r.
+        moments = (self.centres.T * (weights / radii)) @ self.centres
+        u = lifted[:-2]
+        mixed = np.outer(u, moments[-2, :-2] + moments[-2, -2] * u)
+        curvature = moments[:-2, :-2] / 4 + (mixed + mixed.T) / 2
+        curvature.flat[:: len(u) + 1] += weights @ radii
+        return np.asarray(curvature * np.outer(self.inputs.factor, self.inputs.factor))
 
 
 def cubic(lifted: Floats, centres: Floats) -> Floats:
@@ -113,14 +129,16 @@ def leave_one_out(X: Floats, Y: Floats, rows: Ints) -> Iterator[RBF]:
 
 def _fit(X: Floats, Y: Floats, ridge: float) -> tuple[RBF, Ints]:
     """The model, and the row of X behind each of its centres."""
-    inputs, outputs = Scaling.of(X), Scaling.of(Y)
-    U = inputs.apply(X)
-    factors, order, directions = _choose_anchors(U)
+    table, n_var = np.concatenate([X, Y], axis=1), X.shape[1]
+    scaling = Scaling.of(table)
+    table = scaling.apply(table)
+    factors, order, directions = _choose_anchors(table[:, :n_var])
+    table = table.take(order, axis=0)
     q = factors.shape[1]
-    lifted, values = lift(U[order]), outputs.apply(Y[order])
+    lifted, values = lift(table[:, :n_var]), table[:, n_var:]
     centres = dual(lifted)
     anchor_factors = np.asfortranarray(factors[:q])
-    weights = np.zeros_like(values)
+    weights = np.zeros(values.shape)
     left_to_tail = values[:q]
 
     if len(X) > q:
@@ -140,7 +158,7 @@ def _fit(X: Floats, Y: Floats, ridge: float) -> tuple[RBF, Ints]:
     tail = np.zeros((lifted.shape[1], Y.shape[1]))
     tail[:-2] = linear[1:] if directions is None else directions @ linear[1:]
     tail[-1] = linear[0]
-    return RBF(inputs, outputs, centres, weights, tail), order
+    return RBF(scaling.part(slice(n_var)), scaling.part(slice(n_var, None)), centres, weights, tail), order
 
 
 def _lower_kernel(lifted: Floats, centres: Floats, columns: int = 64) -> Floats:
