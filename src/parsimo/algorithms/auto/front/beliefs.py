@@ -76,8 +76,10 @@ class Beliefs:
             chances[:, -1] = 3 * np.log1p(-failing.clip(0, 0.999))
         return Forecast(mean[:, :n_obj], deviation[:, :n_obj], chances.sum(axis=1))
 
-    def polished(self, start: Floats, pace: Floats, optimism: float, caution: float, reach: float) -> Floats:
-        """The design near `start` that gains most in every objective at once, each at its `pace`.
+    def polished(
+        self, start: Floats, target: Floats, pace: Floats, optimism: float, caution: float, reach: float
+    ) -> Floats:
+        """The design near `start` that gets furthest beyond `target` in every objective at once, each at its `pace`.
 
         An objective whose pace is infinite is let go. Objectives are taken to be `optimism` deviations better
         than their means, and limits `caution` deviations worse. Integers and choices stay as they are.
@@ -86,8 +88,7 @@ class Beliefs:
         ordered = np.delete(np.arange(n_var), labelled_axes(run))
         lean = np.append(np.full(n_obj, -optimism), caution * self._cautious)
         has_rules, held = run.rules(start[None]).size > 0, np.isfinite(pace)
-        values = self._process.at(features(start, run))[0]
-        targets = np.append((values[0] + lean * values[1])[:n_obj], self._limits - INSET * self._cautious)
+        targets = np.append(target, self._limits - INSET * self._cautious)
 
         # The last variable is the step t, with objective <= target + t * pace. A little weight on the
         # objectives themselves uses up any slack that t leaves.
@@ -113,4 +114,6 @@ class Beliefs:
             return np.append(goal, excess), np.vstack([goal_slope, jacobian])
 
         low, high = (start + np.array([[-reach], [reach]]) * (run.levels == 0)).clip(0, 1)
-        return solve(model, np.append(start, 0), np.append(low, -1), np.append(high, 1), K.iters).x[:-1]
+        step = (model(np.append(start, 0))[0][1 : 1 + held.sum()] / pace[held]).max()
+        box = np.append(low, min(step, 0) - 1), np.append(high, step + 1)
+        return solve(model, np.append(start, step + 1e-9), *box, K.iters).x[:-1]

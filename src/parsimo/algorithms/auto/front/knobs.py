@@ -3,6 +3,7 @@ import os
 
 class K:
     gens = 3
+    even = 1
     theta = 5.0
     lm = 4
     G = 8

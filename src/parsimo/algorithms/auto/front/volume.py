@@ -1,0 +1,80 @@
+"""How much hypervolume a design would add to the feasible front.
+
+With many objectives it is measured along random rays from the reference point (Deng and Zhang, 2019): the
+volume is proportional to the mean of each ray's dominated length, to the power of the number of objectives.
+"""
+
+import moocore
+import numpy as np
+from numpy.random import Generator
+
+from parsimo.core.arrays import Floats
+from parsimo.operators.pareto import non_dominated
+from parsimo.operators.reference_vectors import unit_rows
+
+from .knobs import K
+
+#: How far the reference point lies beyond the front, in units of the front's extent.
+MARGIN = 0.5
+EXACT_OBJECTIVES, RAYS = 4, 2048
+
+
+class Volume:
+    """Objectives come in units in which the front spans about 0 to 1."""
+
+    def __init__(self, front: Floats, rng: Generator) -> None:
+        n_obj = front.shape[1]
+        self.front, self._reference = front, np.full(n_obj, 1 + K.margin)
+        self._exact = n_obj <= EXACT_OBJECTIVES
+        self._rays = unit_rows(abs(rng.normal(size=(64 if self._exact else RAYS, n_obj))) + 1e-9)
+        self._covered = self._lengths(front).max(axis=0, initial=0)
+
+    def _lengths(self, Z: Floats, n_rays: int = RAYS) -> Floats:
+        """(designs, rays): how much of each ray each design dominates."""
+        room, rays = self._reference - Z, self._rays[:n_rays]
+        lengths = room[:, :1] / rays[:, 0]
+        for column, ray in zip(room.T[1:], rays.T[1:], strict=True):
+            np.minimum(lengths, column[:, None] / ray, out=lengths)
+        return lengths
+
+    def leads(self, Z: Floats, n_rays: int) -> Floats:
+        """(designs, rays): how far each design is ahead of the front along each of the first rays."""
+        return self._lengths(Z, n_rays) - self._covered[:n_rays]
+
+    def log_gains(self, Z: Floats) -> Floats:
+        """Of the volume that each design would add. One that adds none is ranked by how near it comes."""
+        ahead = (self._reference - Z).min(axis=1)
+        if len(self.front):
+            ahead = np.minimum(ahead, (self.front[:, None] - Z).max(axis=2).min(axis=0))
+        gains, rows = np.zeros(len(Z)), np.flatnonzero(ahead > 0)
+        if self._exact:
+            gains[rows] = [self._exact_gain(z) for z in Z[rows]]
+        else:
+            lengths, power = np.maximum(self._lengths(Z[rows]), self._covered), Z.shape[1]
+            gains[rows] = (lengths**power - self._covered**power).mean(axis=1)
+        return np.where(gains > 1e-13, np.log(gains.clip(1e-13)), 100 * ahead.clip(max=0) - 30)
+
+    def _exact_gain(self, z: Floats) -> float:
+        shared = moocore.hypervolume(np.maximum(self.front, z), self._reference) if len(self.front) else 0.0
+        return float((self._reference - z).prod() - shared)
+
+    def add(self, Z: Floats) -> None:
+        front = np.vstack([self.front, Z])
+        self.front = front[non_dominated(front)]
+        self._covered = np.vstack([self._covered, self._lengths(Z)]).max(axis=0)
+
+    def evenly_placed(self, z: Floats, remaining: int) -> Floats:
+        """With two objectives, `z` slid along its gap so that the designs still to come can split that evenly.
+
+        Halving a gap gains most now, but wastes a twentieth of the designs in the long run.
+        """
+        front = self.front[np.argsort(self.front[:, 0])]
+        gap = int(np.searchsorted(front[:, 0], z[0])) - 1
+        if len(z) > 2 or not 0 <= gap < len(front) - 1 or not front[gap + 1, 1] < z[1] < front[gap, 1]:
+            return z
+        # A gap of area A in k parts loses A / 2k, so the parts go where A / k(k + 1) is largest.
+        steps, k = np.diff(front, axis=0), np.arange(1, remaining + 1)
+        worth = abs(steps.prod(axis=1))[:, None] / (k * (k + 1))
+        parts = max(1 + np.count_nonzero(worth[gap] >= np.sort(worth, axis=None)[-remaining]), 2)
+        along = ((z - front[gap]) / steps[gap]).mean()
+        return np.asarray(z + (parts // 2 / parts - along) * steps[gap])
