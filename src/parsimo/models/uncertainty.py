@@ -1,7 +1,7 @@
 """GLoSADE's measure of how little a cubic RBF knows about a point."""
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
+from scipy.linalg import lapack
 
 from parsimo.core.arrays import Floats, Ints
 
@@ -31,7 +31,7 @@ def uncertainty(at: Floats, X: Floats, near: Ints) -> Floats:
     P is the kernel among those neighbours, and p the kernel between them and the point.
     """
     k = near.shape[1]
-    solve = get_lapack_funcs("gesv", dtype=X.dtype)
+    solve = lapack.dgesv if X.dtype == np.float64 else lapack.sgesv
     scores = np.empty(len(at))
     rows = max(2 * BLOCK // k**2, 1)
     for start in range(0, len(at), rows):
@@ -43,5 +43,5 @@ def uncertainty(at: Floats, X: Floats, near: Ints) -> Floats:
         kernels = cubic(lifted, dual(lifted[:, :k]))
         kernels[:, np.arange(k), np.arange(k)] = 1000 * np.finfo(X.dtype).eps  # in case neighbours repeat
         for row, kernel in enumerate(kernels, start):
-            scores[row] = kernel[k] @ solve(kernel[:k].T, kernel[k], overwrite_a=True)[2]
+            scores[row] = kernel[k] @ solve(kernel[:k].T, kernel[k], overwrite_a=1)[2]
     return np.abs(scores)

@@ -70,4 +70,5 @@ def _reflect(X: Floats, bounce: float | Floats, low: float | Floats, high: float
         return inside
     back *= bounce
     back += inside
-    return back.clip(low, high, out=back)
+    back.clip(low, high, out=back)
+    return back

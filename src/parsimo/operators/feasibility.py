@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parsimo.core.arrays import Bools, Floats, Ints
+from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import Points, total_violation
 
 
@@ -17,11 +17,6 @@ def feasibility_order(f: Floats, G: Floats) -> Ints:
 def fittest(points: Points, n: int) -> Points:
     """The best `n` points by their first objective, best first."""
     return points[np.lexsort((points.F[:, 0], points.violation))[:n]]
-
-
-def better(f: Floats, violation: Floats, other_f: Floats, other_violation: Floats) -> Bools:
-    """Where the first points are strictly better than the others."""
-    return np.where((violation == 0) & (other_violation == 0), f < other_f, violation < other_violation)
 
 
 def fold_equalities(G: Floats, n_eq: int) -> Floats:

@@ -29,7 +29,7 @@ def partial_ranking(
     """
     limits = np.ascontiguousarray(G.T)
     holds = limits <= 0
-    feasible = holds.all(axis=0)
+    feasible: Bools = np.logical_and.reduce(holds)
     ahead = f < f[feasible].min() if feasible.any() else np.full(len(f), all_ahead_at_first)
     behind = ~ahead
 
@@ -80,4 +80,4 @@ def _dealt(lists: list[Ints], size: int, count: int) -> Ints:
     turns = np.arange(len(dealt))
     first_turn = np.full(size, len(dealt))
     np.minimum.at(first_turn, dealt, turns)
-    return dealt[first_turn[dealt] == turns][:count]
+    return dealt.compress(first_turn[dealt] == turns)[:count]
