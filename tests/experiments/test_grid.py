@@ -69,6 +69,10 @@ def test_options_replace_settings_and_pick_entries_by_name():
     assert method.algorithm == ps.SAPO(population=20)
 
 
+def test_the_baseline_survives_a_cut_in_any_letter_case():
+    assert from_text(MIXED, algorithms=[{"name": "Random"}, {"name": "SMALL"}]).baseline.name == "small"
+
+
 def test_a_label_cannot_hide_a_reconstruction():
     grid = from_text('problems = "spring"\nbudget = 9\nalgorithms = { name = "mpmls", label = "theirs" }')
     assert grid.methods[0].name == "theirs (reconstruction)"

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import typer
+from scipy.spatial.distance import cdist
 from typer.testing import CliRunner
 
 import parsimo as ps
@@ -93,12 +94,27 @@ def test_each_plotted_line_ends_at_the_median(comparison):
     np.testing.assert_allclose(ends, comparison.summary(at=10)["median"])
 
 
+def test_the_curve_for_several_objectives_follows_all_feasible_points():
+    line = ps.bench(problems="srn", algorithms="random", budget=150, runs=1).plot().data[1]
+    problem = ps.get_problem("srn")
+    history = ps.minimize(problem, 150, "random", study=None, progress=False).history
+    distances = cdist(problem.reference_front(), history.F) + np.where(history.feasible, 0, np.inf)
+    expected = [distances[:, : int(count)].min(axis=1).mean() for count in line.x[2:]]
+    np.testing.assert_allclose(line.y[2:], expected, rtol=0.1)
+
+
 def test_published_figures_stand_only_beside_the_same_experiment():
     options = {"problems": "dtlz2", "n_obj": 3, "runs": 1, "algorithms": ["nsga2", ps.NSGA2(population=50)]}
     table = ps.bench("rvea-wg-paper", **options).table()
     assert cells(table, "published") == ["0.09286"]
     assert "Liang, Li and Wan" in table
     assert "published" not in ps.bench("rvea-wg-paper", **options, budget=200).table()
+
+
+@pytest.mark.parametrize("format", ["terminal", "markdown", "latex", "csv"])
+def test_a_reconstruction_says_so_in_every_format(format):
+    comparison = ps.bench(problems="spring", algorithms="mpmls", budget=5, runs=1)
+    assert "reconstruction" in comparison.table(format)
 
 
 def command(*arguments):

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from parsimo.core.text import spreadsheet_safe
 
+from .grid import RECONSTRUCTION
 from .summaries import Summary
 from .tables import Table
 
@@ -35,12 +36,16 @@ def show(tables: Sequence[Table], notes: Sequence[str], console: Console) -> Non
             box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
         )
         for name in table.header:
-            drawn.add_column(Text(name.replace(" (reconstruction)", "\n(reconstruction)")), overflow="fold")
+            drawn.add_column(Text(name.replace(RECONSTRUCTION, "*")), overflow="fold")
         for number, row in enumerate([*table.rows, *table.footer]):
             cells = [Text(text, "bold" * ((number, column) in table.best)) for column, text in enumerate(row)]
             drawn.add_row(*cells, style="italic" if row[0] == "published" else None)
         console.print(Text(table.title, "bold"), drawn, "", sep="\n")
-    console.print(Text("\n".join(notes)))
+    # The word is too wide for the columns of a narrow terminal.
+    starred = any(RECONSTRUCTION in name for table in tables for name in table.header)
+    console.print(
+        Text("\n".join(["* A reconstruction, not the authors' own method."] * starred + list(notes)))
+    )
 
 
 def plain(tables: Sequence[Table], notes: Sequence[str]) -> str:

@@ -21,9 +21,10 @@ from parsimo.problems import get_problem
 from parsimo.problems.built_in import BuiltIn
 
 from .grid_file import BUDGET_KEYS, Settings, as_list
-from .importing import load_object
+from .own_code import resolve
 from .scores import Measure, measure_for
 
+RECONSTRUCTION = " (reconstruction)"
 DEFAULT_RUNS = 11
 MOST_RUNS = 1_000_000
 PROBLEM_OPTIONS = ("n_obj", "n_var", "instance", "shifted")
@@ -108,10 +109,10 @@ class Grid:
         return (Cell(*pair, seed) for seed in self.seeds for pair in self.pairs)
 
     def _named(self, name: str) -> Method:
-        known = {method.name.removesuffix(" (reconstruction)"): method for method in self.methods}
-        if name not in known:
+        known = {method.name.removesuffix(RECONSTRUCTION).lower(): method for method in self.methods}
+        if name.lower() not in known:
             raise InputError(f'The baseline "{name}" is not among the algorithms. {suggest(name, known)}')
-        return known[name]
+        return known[name.lower()]
 
 
 def budget_for(settings: Settings, n_obj: int) -> int:
@@ -128,25 +129,12 @@ def _require_distinct(items: list[Any], remedy: str) -> None:
         raise InputError(f"{listed(repeated, 3)} is in the grid twice. {remedy}")
 
 
-def _loaded(entry: Settings) -> tuple[Any, bytes]:
-    """The name or object that an entry stands for, and the source code that its runs depend on."""
-    given = entry["name"]
-    if isinstance(given, str):
-        return load_object(given, entry.get("folder", Path())) if ":" in given else (given, b"")
-    code: Any = given.function if isinstance(given, Problem) else given
-    code = getattr(code, "func", code)
-    try:
-        return given, inspect.getsource(code if hasattr(code, "__name__") else type(code)).encode()
-    except (OSError, TypeError):  # compiled, or typed at a prompt
-        return given, b""
-
-
 def _digest(source: bytes, *more: Any) -> str:
     return hashlib.sha256(source + json.dumps(more).encode()).hexdigest()
 
 
 def _method(entry: Settings) -> Method:
-    (given, source), settings = _loaded(entry), entry.get("settings", {})
+    (given, source), settings = resolve(entry["name"], entry.get("folder", Path())), entry.get("settings", {})
     if inspect.isclass(given) and issubclass(given, Algorithm):
         try:
             given = given(**settings)
@@ -171,7 +159,7 @@ def _method(entry: Settings) -> Method:
 
 def _cases(entry: Settings, settings: Settings) -> Iterator[Case]:
     own = settings | entry
-    given, source = _loaded(entry)
+    given, source = resolve(entry["name"], entry.get("folder", Path()))
     values = {option: as_list(own[option]) for option in PROBLEM_OPTIONS if option in own}
     for chosen in product(*values.values()):
         options = dict(zip(values, chosen, strict=True))

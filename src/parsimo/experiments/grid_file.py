@@ -123,16 +123,17 @@ def combine(base: Settings, layer: Mapping[str, Any]) -> Settings:
         inherited = [kept(entry) for entry in base.get(kind, ())]
         chosen = (match for entry in layer.get(kind, ()) for match in _matches(entry, inherited))
         merged[kind] = list(chosen) if kind in layer else inherited
-    remaining = [shown_name(entry) for entry in merged["algorithms"]]
-    if "algorithms" in layer and "baseline" not in layer and merged.get("baseline") not in remaining:
+    cut_away = not any(_is_called(entry, merged.get("baseline")) for entry in merged["algorithms"])
+    if cut_away and "algorithms" in layer and "baseline" not in layer:
         merged.pop("baseline", None)
     return merged
 
 
-def shown_name(entry: Settings) -> Any:
-    return entry.get("label", entry["name"])
+def _is_called(entry: Settings, name: object) -> bool:
+    own = entry.get("label", entry["name"])
+    return isinstance(own, str) and isinstance(name, str) and own.lower() == name.lower()
 
 
 def _matches(entry: Settings, inherited: list[Settings]) -> list[Settings]:
     bare = set(entry) <= {"name", "folder"}
-    return [old for old in inherited if bare and shown_name(old) == entry["name"]] or [entry]
+    return [old for old in inherited if bare and _is_called(old, entry["name"])] or [entry]

@@ -23,7 +23,9 @@ def convergence(grid: Grid, runs: Runs) -> go.Figure:
     n_columns = min(COLUMNS, len(cases))
     n_rows = ceil(len(cases) / n_columns)
     titles = [escape(case.name, quote=False) for case in cases]
-    figure = make_subplots(n_rows, n_columns, subplot_titles=titles, vertical_spacing=0.3 / n_rows)
+    figure = make_subplots(
+        n_rows, n_columns, subplot_titles=titles, horizontal_spacing=0.09, vertical_spacing=0.3 / n_rows
+    )
     colours = dict(zip(grid.methods, cycle(qualitative.D3), strict=False))
     in_legend = set()
     for number, case in enumerate(cases):

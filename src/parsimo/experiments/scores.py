@@ -12,6 +12,7 @@ from parsimo.core.arrays import Floats, Ints
 from parsimo.core.errors import InputError
 from parsimo.core.problem import Problem
 from parsimo.indicators import hypervolume, igd
+from parsimo.models.distances import squared_distances
 from parsimo.operators.lattice import default_population
 from parsimo.study.result import Result
 
@@ -59,16 +60,14 @@ class Distance(Measure):
     curve_title = "IGD of all feasible points so far"
 
     def score(self, problem: Problem, result: Result) -> Score:
-        from scipy.spatial.distance import cdist
-
         front, final, history = _front(problem), _final_population(result), result.history
-        sample = np.random.default_rng(0).permutation(front)[:CURVE_FRONT_SIZE]
+        sample = front[np.random.default_rng(0).permutation(len(front))[:CURVE_FRONT_SIZE]]
         nearest, values, start = np.full(len(sample), np.inf), [], 0
         counts, F, feasible = _checkpoints(result), history.F, history.feasible
         for end in counts:
             for piece in np.array_split(F[start:end][feasible[start:end]], (end - start) // 1000 + 1):
-                nearest = np.minimum(nearest, cdist(sample, piece).min(axis=1, initial=np.inf))
-            values.append(float(nearest.mean()))
+                nearest = np.minimum(nearest, squared_distances(sample, piece).min(axis=1, initial=np.inf))
+            values.append(float(np.sqrt(nearest).mean()))
             start = end
         maximize = (problem.definition.signs < 0).tolist()
         return Score(igd(final, front, maximize=maximize) if len(final) else None, counts.tolist(), values)
@@ -123,7 +122,7 @@ def _checkpoints(result: Result) -> Ints:
 
 def _final_population(result: Result) -> Floats:
     """A method with no population of its own must not gain by handing in more points than the others."""
-    members = result.population
-    if members is result.front:
-        members = result.spread(default_population(len(result.definition.objectives)))
+    members, size = result.population, default_population(len(result.definition.objectives))
+    if len(members) > size and members is result.front:
+        members = result.spread(size)
     return members.F[members.feasible]
