@@ -1,3 +1,4 @@
+from . import interop as interop
 from .algorithms.auto import Auto as Auto
 from .algorithms.fmsade import FMSADE as FMSADE
 from .algorithms.glosade import GLoSADE as GLoSADE

@@ -61,7 +61,8 @@ def test_a_failure_keeps_its_reason_log_folder_and_partial_outputs():
 
 
 def test_a_time_out_ends_the_whole_process_tree(tmp_path):
-    hang = f"(setsid sleep 600 & echo $! >> {tmp_path}/pids); (env -i sleep 600 & echo $! >> {tmp_path}/pids); sleep 600"
+    orphan = f"sleep 600 & echo $! >> {tmp_path}/pids"
+    hang = f"(setsid {orphan}); (env -i {orphan}); sleep 600"
     result = minimize(line(shell(f'echo "y = $1"; case $1 in 0.[5-9]*) {hang};; esac')), 2, timeout=1.5)
     assert_array_equal(result.history.failed, [True, False])
     assert result.history.failures[0].kind == "timeout" and result.history.F[0] == result.history.X[0]

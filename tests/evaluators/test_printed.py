@@ -15,8 +15,6 @@ from parsimo.evaluators.printed import read_number, read_printed
         ("1.5 mW", 1.5),
         ("60deg", 60),
         ("80dB", 80),
-    ]
-    + [
         ("2 N/mm^2", 2),
         ("300 K", 300),
         ("4 [kg]", 4),
@@ -46,8 +44,16 @@ def test_reads_numbers_as_simulators_print_them(text, number):
         "1.2.3",
         "1.5e",
         "",
-    ]
-    + ["1+2j", "2j", "1.5 x 10^3", "1.5 E+03", "2 million", "0x1F", "1_500", "1/3", "12:30"],
+        "1+2j",
+        "2j",
+        "1.5 x 10^3",
+        "1.5 E+03",
+        "2 million",
+        "0x1F",
+        "1_500",
+        "1/3",
+        "12:30",
+    ],
 )
 def test_refuses_what_could_mean_another_number(text):
     assert read_number(text) is None

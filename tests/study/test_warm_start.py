@@ -53,7 +53,7 @@ def test_one_bad_row_is_named_and_changes_nothing(row, message):
 
 
 def test_a_missing_column_is_named():
-    with pytest.raises(ps.InputError, match='no column "mass". Rename "mas"'):
+    with pytest.raises(ps.InputError, match=r'no column "mass"\. Rename "mas"'):
         imported("load,n,alloy,mas\n1,1,al,1\n")
 
 

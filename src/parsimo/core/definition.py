@@ -1,5 +1,6 @@
 """Everything about a problem except its function: what a stored study knows of it."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -63,6 +64,11 @@ class Definition:
         self.outputs = [name for name in used if name not in space.variables]
         #: Whether finite outputs can still give a value that is not finite, as log(-1) does.
         self.has_formulas = not all(part.plain for part in (*self.objectives, *self.constraints))
+        parts = (*self.objectives, *self.inequalities, *self.equalities)
+        #: Whether Y is [F, G, H] as it stands.
+        self._is_array_form = self.outputs == [
+            re.sub(r" <= 0$| == 0 \+- .*", "", part.text) for part in parts
+        ]
         for rule in self.rules:
             for unknown in (name for name in rule.names if name not in space.variables):
                 raise InputError(
@@ -103,6 +109,11 @@ class Definition:
         return dict(zip(self.outputs, Y.T.copy(), strict=True)) | self._inputs_by_name(X)
 
     def values(self, X: Floats, Y: Floats) -> Values:
+        if self._is_array_form:
+            n_obj, n_ineq = len(self.objectives), len(self.inequalities)
+            return Values(
+                Y[:, :n_obj].copy(), Y[:, n_obj : n_obj + n_ineq].copy(), Y[:, n_obj + n_ineq :].copy()
+            )
         columns = self.by_name(X, Y)
         with np.errstate(all="ignore"):
             return Values(

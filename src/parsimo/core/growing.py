@@ -1,9 +1,12 @@
 """An array that is appended to."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+_RESERVED_BYTES = 2**31
 
 
 class Growing:
@@ -11,25 +14,26 @@ class Growing:
 
     def __init__(self, *row_shape: int, dtype: DTypeLike = float) -> None:
         self._buffer = np.empty((0, *row_shape), dtype)
-        self._size = 0
+        self.view: NDArray[Any] = self._buffer
 
     def __len__(self) -> int:
-        return self._size
+        return len(self.view)
 
-    @property
-    def view(self) -> NDArray[Any]:
-        return self._buffer[: self._size]
+    def reserve(self, rows: int) -> None:
+        """Make room ahead, as far as is sure to be granted. Pages cost no memory until they are written."""
+        row_bytes = self._buffer.itemsize * math.prod(self._buffer.shape[1:])
+        self._resize(min(rows, _RESERVED_BYTES // max(row_bytes, 1)))
+
+    def _resize(self, rows: int) -> None:
+        if rows > len(self._buffer):
+            self._buffer = np.empty((rows, *self._buffer.shape[1:]), self._buffer.dtype)
+            self._buffer[: len(self)] = self.view
+            self.view = self._buffer[: len(self)]
 
     def append(self, rows: ArrayLike, count: int) -> None:
         """Add `count` rows, to which `rows` is broadcast."""
-        end = self._size + count
-        if end > len(self._buffer):
-            # Untouched pages cost no memory, so grow in few, large steps.
-            factor = 4 if self._buffer.nbytes < 2**29 else 2
-            larger = np.empty(
-                (max(end, factor * len(self._buffer), 64), *self._buffer.shape[1:]), self._buffer.dtype
-            )
-            larger[: self._size] = self.view
-            self._buffer = larger
-        self._buffer[self._size : end] = rows
-        self._size = end
+        size = len(self.view)
+        if size + count > len(self._buffer):
+            self._resize(max(size + count, 2 * size, 64))
+        self._buffer[size : size + count] = rows
+        self.view = self._buffer[: size + count]

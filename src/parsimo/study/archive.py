@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from parsimo.core.algorithm import Proposal
 from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.core.growing import Growing
 from parsimo.core.points import Points
 from parsimo.core.problem import Problem
 from parsimo.journal.record import Origin, Record
 
+from .repeats import Keys, Repeats
 from .rules import repaired
 
 
@@ -43,11 +45,8 @@ class Archive:
         self.n_con, self.n_eq = problem.n_ineq + 2 * problem.n_eq, problem.n_eq
         self.levels, self.unordered = space.levels, space.unordered
         self._done, self._failed = _Shelf(self), _Shelf(self)
-        self._keys: set[int] = set()
-        self._designs_keyed = 0
-        self._multipliers = np.random.default_rng(0).integers(
-            2**64, size=self.n_var, dtype=np.uint64
-        ) | np.uint64(1)
+        self._repeats = Repeats(space)
+        self._latest: tuple[tuple[int, int], Points] | None = None
 
     @property
     def budget(self) -> int:
@@ -71,11 +70,19 @@ class Archive:
 
     def _stocked(self, shelf: _Shelf, failed: bool) -> Points:
         if shelf.rows_seen < len(self._record.results):
-            ids = self.arrived(shelf.rows_seen, failed)
-            if len(ids):
+            if not failed:
+                shelf.add(self.successes(shelf.rows_seen))
+            elif len(ids := self.arrived(shelf.rows_seen, failed)):
                 shelf.add(self.take(ids))
             shelf.rows_seen = len(self._record.results)
         return shelf.points
+
+    def successes(self, since: int) -> Points:
+        """Those from result row `since` on. `update` and `done` ask for the same ones, so the last are kept."""
+        span = since, len(self._record.results)
+        if not self._latest or self._latest[0] != span:
+            self._latest = span, self.take(self.arrived(since))
+        return self._latest[1]
 
     def arrived(self, since: int, failed: bool = False) -> Ints:
         """The ids that an algorithm may learn from, among the results from row `since` on."""
@@ -91,9 +98,14 @@ class Archive:
     def take(self, ids: Ints) -> Points:
         record, definition = self._record, self._definition
         ids = np.asarray(ids, dtype=np.intp)
-        X, rows = record.X.view[ids], record.result_row.view[ids]
-        Y = np.full((len(ids), len(definition.outputs)), np.nan)
-        Y[rows >= 0] = record.results.view["Y"][rows[rows >= 0]]
+        X, rows = record.X.view.take(ids, axis=0), record.result_row.view[ids]
+        Y = (
+            record.results.view["Y"][rows]
+            if len(record.results)
+            else np.empty((len(ids), len(definition.outputs)))
+        )
+        if record.n_pending:
+            Y[rows < 0] = np.nan
         values = definition.values(X, Y)
         tags = {name: column.view[ids] for name, column in record.tags.items()}
         return Points(
@@ -108,7 +120,8 @@ class Archive:
         return self._space.to_unit(self.designs(X))
 
     def fresh(self, X: Floats) -> Bools:
-        return self.acceptable(self.designs(X))
+        designs = self.designs(X)
+        return self._acceptable(designs, self._repeats.keys_of(designs))
 
     def rules(self, X: Floats) -> Floats:
         return self._problem.rule_excess(self._space.from_unit(X))
@@ -116,30 +129,29 @@ class Archive:
     def grid(self) -> Floats:
         return self._space.grid()
 
-    def acceptable(self, designs: Floats) -> Bools:
-        return self.unseen(designs) & self._problem.allows(designs) & ~np.isnan(designs.sum(axis=1))
+    def accept(self, proposal: Proposal, most: int) -> Ints:
+        """Add the first fresh points to the record, as far as the budget goes."""
+        designs = self.designs(proposal.X)
+        keys = self._repeats.keys_of(designs)
+        rows = self._acceptable(designs, keys).nonzero()[0][: min(most, self.budget - self.spent)]
+        tags = proposal.tags
+        if len(rows) < len(designs):
+            designs, keys, tags = (
+                designs[rows],
+                keys[rows],
+                {name: values[rows] for name, values in tags.items()},
+            )
+        self._repeats.add(keys)
+        return self._record.add_designs(designs, tags)
+
+    def _acceptable(self, designs: Floats, keys: Keys) -> Bools:
+        acceptable = self._repeats.are_new(keys, self._record.X.view)
+        if self._problem.has_rules:
+            acceptable &= self._problem.allows(designs)
+        if np.isnan(designs.sum()):
+            acceptable &= ~np.isnan(designs).any(axis=1)
+        return acceptable
 
     def unseen(self, designs: Floats) -> Bools:
         """The rows that repeat neither a design of the study nor an earlier row."""
-        for first in range(self._designs_keyed, len(self._record.X), 1024):
-            self._keys.update(self._keys_of(self._record.X.view[first : first + 1024]))
-        self._designs_keyed = len(self._record.X)
-        keys = self._keys_of(designs)
-        if self._keys.isdisjoint(keys) and len(set(keys)) == len(keys):
-            return np.ones(len(keys), bool)
-        first_rows: dict[int, int] = {}
-        return np.array(
-            [key not in self._keys and first_rows.setdefault(key, row) == row for row, key in enumerate(keys)]
-        )
-
-    def _keys_of(self, designs: Floats) -> list[int]:
-        """A 64-bit hash of each row, on a grid of 2^-44 of each range.
-
-        A round trip through the unit cube changes the last bits, and must not make a design look new.
-        """
-        with np.errstate(all="ignore"):
-            cells = self._space.to_unit(designs)
-            cells *= 2.0**44
-            keys = np.rint(cells, out=cells).astype(np.int64).view(np.uint64)
-        keys ^= keys >> np.uint64(22)
-        return (keys @ self._multipliers).tolist()  # type: ignore[no-any-return]
+        return self._repeats.are_new(self._repeats.keys_of(designs), self._record.X.view)

@@ -91,6 +91,7 @@ class Ledger:
         if budget:
             self.record.set(budget=budget)
         self.search = Search(self.problem, self.record, method)
+        self.record.X.reserve(len(self.record.X) - self.record.n_proposed + self.budget)
         if stored and self._journal:
             self.search.restore(self._journal.read_snapshot())
 

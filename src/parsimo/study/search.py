@@ -2,8 +2,8 @@
 
 import logging
 import math
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -75,7 +75,7 @@ class Search:
                     break
                 if proposal is None:
                     break
-                if len(ids := self._accept(proposal, self.run.budget)):
+                if len(proposal.X) and len(ids := self.run.accept(proposal, self.run.budget)):
                     return ids
         return self._sample(idle, rng)
 
@@ -100,12 +100,8 @@ class Search:
     def _current_state(self, rng: Generator) -> Any:
         if not self._started:
             return self._algorithm.start(self.run, rng)
-        told = self.run.arrived(self._seen)
-        return (
-            self._algorithm.update(self._state, self.run.take(told), self.run, rng)
-            if len(told)
-            else self._state
-        )
+        told = self.run.successes(self._seen)
+        return self._algorithm.update(self._state, told, self.run, rng) if len(told) else self._state
 
     def _next_proposal(self, idle: int, rng: Generator) -> Proposal | None:
         if not self.run.spent and not self._started:
@@ -120,29 +116,18 @@ class Search:
             self._state = proposal.state
         return proposal
 
-    def _accept(self, proposal: Proposal, most: int) -> Ints:
-        if not len(proposal.X):
-            return np.arange(0)
-        designs = self.run.designs(proposal.X)
-        rows = np.flatnonzero(self.run.acceptable(designs))[: min(most, self.run.budget - self.run.spent)]
-        if len(rows) < len(designs):
-            designs = designs[rows]
-        return self._record.add_designs(
-            designs, {name: values[rows] for name, values in proposal.tags.items()}
-        )
-
     def _sample(self, n: int, rng: Generator) -> Ints:
         """Uniform designs, searched for ever harder when rules or repeats leave few."""
         size, n_var = n, self.run.n_var
         while size == n or size * max(n_var, 8) <= _SAMPLED_NUMBERS:
-            if len(ids := self._accept(Proposal(rng.random((size, n_var))), n)):
+            if len(ids := self.run.accept(Proposal(rng.random((size, n_var))), n)):
                 return ids
             if (
                 size >= 256
                 and self.run.levels.all()
                 and math.prod(self.run.levels.tolist()) <= _LISTABLE_DESIGNS
             ):
-                ids = self._accept(Proposal(rng.permutation(self.run.grid())), n)
+                ids = self.run.accept(Proposal(rng.permutation(self.run.grid())), n)
                 break
             size *= 8
         if not len(ids) and not len(self._record.X):
@@ -153,12 +138,20 @@ class Search:
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
+def _blas_libraries() -> list[Any]:
     import scipy.linalg  # noqa: F401  SciPy brings a BLAS of its own, which must be loaded to be found
 
-    return ThreadpoolController().select(user_api="blas")
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-def _one_blas_thread() -> AbstractContextManager[Any]:
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
     """Small models lose time to threads, and their rounding would depend on the number of cores."""
-    return _thread_pools().limit(limits=1)  # type: ignore[no-any-return]
+    threaded = [(library, n) for library in _blas_libraries() if (n := library.get_num_threads()) > 1]
+    try:
+        for library, _ in threaded:
+            library.set_num_threads(1)
+        yield
+    finally:
+        for library, n in threaded:
+            library.set_num_threads(n)
