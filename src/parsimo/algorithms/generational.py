@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 from numpy.random import Generator
 
 from parsimo.core.algorithm import Algorithm, Run, State
@@ -40,4 +41,4 @@ def founders(run: Run) -> Points:
 
 
 def _in_cube(points: Points) -> Bools:
-    return (abs(points.X - 0.5) <= 0.5 + 1e-12).all(axis=1)  # type: ignore[no-any-return]
+    return np.asarray((points.X.min(axis=1) >= -1e-12) & (points.X.max(axis=1) <= 1 + 1e-12))

@@ -59,7 +59,7 @@ def _network(sizes: list[int], rng: Generator) -> Network:
     weights = [
         (rng.uniform(-1, 1, shape) / np.sqrt(fan_in)).astype(np.float32)
         for fan_in, fan_out in pairwise(sizes)
-        for shape in [(fan_in, fan_out), fan_out]
+        for shape in [[fan_in, fan_out], [fan_out]]
     ]
     zeros = [np.zeros_like(array) for array in weights]
     return Network(weights, zeros, zeros, np.zeros((), np.int32))
@@ -83,7 +83,7 @@ def generate(weights: list[Array], noise: Array) -> Array:
 def sample(gan: WGAN, n: int, rng: Generator) -> Floats:
     """Points from the generator, its range [-1, 1] scaled onto the unit cube."""
     output = generate(gan.generator.weights, rng.standard_normal((n, NOISE), dtype=np.float32))
-    return (np.asarray(output, dtype=float) + 1) / 2
+    return np.asarray((output.astype(float) + 1) / 2)
 
 
 def lessons(real: Floats, rejects: Floats, epochs: int, rows: int, rng: Generator) -> Lessons:

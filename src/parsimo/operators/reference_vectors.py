@@ -64,4 +64,4 @@ def angle_penalized_survivors(
     order = distance.argsort(kind="stable") if violation is None else np.lexsort((distance, violation))
     first = np.full(len(vectors), len(F))
     np.minimum.at(first, owner[order], np.arange(len(F)))
-    return order[first[first < len(F)]]
+    return np.asarray(order[first[first < len(F)]])
