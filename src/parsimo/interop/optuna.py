@@ -1,0 +1,71 @@
+"""parsimo as an Optuna sampler."""
+
+import secrets
+import threading
+from typing import Any
+
+from optuna.distributions import BaseDistribution
+from optuna.samplers import BaseSampler, RandomSampler
+from optuna.search_space import intersection_search_space
+from optuna.study import Study, StudyDirection
+from optuna.trial import FrozenTrial, TrialState
+
+from parsimo.algorithms import get_algorithm
+from parsimo.core.algorithm import Algorithm
+from parsimo.core.errors import whole_number
+
+from .optuna_mirror import Mirror, Shape
+
+
+class Sampler(BaseSampler):
+    """Searches the parameters that every complete trial shares, and draws any others at random.
+
+    Args:
+        budget: How many trials the study will hold, which the search plans for. It doubles when passed.
+        algorithm: A name or a settings object.
+        seed: By default a fresh one, so that processes that share a storage try different designs.
+    """
+
+    def __init__(
+        self, budget: int = 100, algorithm: str | Algorithm[Any] = "auto", seed: int | None = None
+    ) -> None:
+        self._budget = whole_number("budget", budget)
+        self._algorithm = get_algorithm(algorithm)
+        self._seed = secrets.randbits(32) if seed is None else whole_number("seed", seed, least=0)
+        self._random = RandomSampler(self._seed % 2**32)
+        self._lock = threading.Lock()
+        self._mirror: Mirror | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The search is rebuilt from the trials, so only the settings are kept."""
+        return type(self), (self._budget, self._algorithm, self._seed), {"_random": self._random}
+
+    def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
+        shared = intersection_search_space(study.get_trials(deepcopy=False))
+        return {name: distribution for name, distribution in shared.items() if not distribution.single()}
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        if not search_space:
+            return {}
+        with self._lock:
+            finished = [other for other in study.get_trials(deepcopy=False) if other.state.is_finished()]
+            limits = {
+                key for other in finished if other.state == TrialState.COMPLETE for key in other.constraints
+            }
+            signs = [-1 if direction == StudyDirection.MAXIMIZE else 1 for direction in study.directions]
+            shape = Shape(study.study_name, search_space, signs, sorted(limits))
+            if self._mirror is None or self._mirror.shape != shape:
+                self._mirror = Mirror(shape, self._algorithm, self._seed)
+            self._mirror.catch_up(finished)
+            planned = self._budget << (trial.number // self._budget).bit_length()
+            return self._mirror.suggest(trial.number, planned - trial.number)
+
+    def sample_independent(
+        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
+    ) -> Any:
+        return self._random.sample_independent(study, trial, param_name, param_distribution)
+
+    def reseed_rng(self) -> None:
+        self._random.reseed_rng()

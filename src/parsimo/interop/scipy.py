@@ -1,0 +1,198 @@
+"""parsimo as a method of `scipy.optimize.minimize`."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import OptimizeResult, OptimizeWarning
+
+from parsimo.algorithms import get_algorithm
+from parsimo.core.algorithm import Algorithm
+from parsimo.core.arrays import Floats
+from parsimo.core.errors import EvaluationFailed, InputError, listed, whole_number
+from parsimo.core.expressions import EQUALITY_TOLERANCE
+from parsimo.core.problem import Problem
+from parsimo.core.variables import Real
+from parsimo.study.ask_tell import Study
+from parsimo.study.health import explain
+from parsimo.study.ledger import StudyPath, Unnamed
+from parsimo.study.result import Result, load
+
+from .scipy_forms import Constraint, read_bounds, read_constraints
+
+GIVE_UP_AFTER = 10
+FEASIBLE, INFEASIBLE, ALL_FAILED, STOPPED = 0, 1, 2, 99
+
+
+def scipy_method(
+    fun: Callable[..., Any],
+    x0: Any,
+    args: tuple[Any, ...] = (),
+    *,
+    bounds: Any = None,
+    constraints: Any = (),
+    callback: Callable[..., Any] | None = None,
+    maxfev: int | None = None,
+    maxiter: int | None = None,
+    seed: int | None = None,
+    algorithm: str | Algorithm[Any] | None = None,
+    study: StudyPath = Unnamed.AUTOSAVE,
+    eq_tol: float = EQUALITY_TOLERANCE,
+    disp: bool = False,
+    **others: Any,
+) -> OptimizeResult:
+    """Pass this as `method=`, and the arguments from `maxfev` on in `options`.
+
+    Args:
+        maxfev: The budget, x0 included. By default 20 for each variable, and at least 100.
+        maxiter: The most evaluations after that of x0.
+        seed, algorithm, study: As in `parsimo.minimize`.
+        eq_tol: How far from its value an equality still holds.
+        disp: Print a summary at the end.
+    """
+    if unused := [k for k, v in others.items() if v is not None and k not in ("jac", "hess", "hessp")]:
+        warnings.warn(f"parsimo ignores these options: {listed(unused)}.", OptimizeWarning, stacklevel=3)
+    x0 = np.asarray(x0, dtype=float)
+    box, limits = read_bounds(bounds, len(x0)), read_constraints(constraints)
+    variables = {f"x{i}": Real(*pair) for i, pair in enumerate(box.tolist(), 1)}
+    budget = _budget(maxfev, maxiter, len(x0))
+    seed = None if seed is None else whole_number("seed", seed, least=0)
+    algorithm = None if algorithm is None else get_algorithm(algorithm)
+    x0 = _checked_start(x0, box, limits)
+
+    evaluate = partial(_evaluate, lambda x: fun(x, *args), limits)
+    first = _stored_outputs(study, x0) or evaluate(x0, first=True)
+    outputs = first.outputs if isinstance(first, EvaluationFailed) else first
+    problem = Problem(
+        None,
+        variables,
+        minimize="f",
+        constraints=[text for limit in limits for text in limit.limits(outputs, eq_tol)],
+        require=[_rule(limit) for limit in limits if np.any(limit.keep_feasible)],
+    )
+    start = _start_row(problem, x0, first)
+    with Study(problem, max(budget - 1, 1), algorithm, seed, study=study, warm_start=start) as search:
+        stopped = _run(search, budget, evaluate, callback)
+        result = search.result()
+    if disp:
+        print(result)
+    return _concluded(result, stopped)
+
+
+def _budget(maxfev: int | None, maxiter: int | None, n_var: int) -> int:
+    caps = [] if maxfev is None else [whole_number("maxfev", maxfev)]
+    caps += [] if maxiter is None else [whole_number("maxiter", maxiter, least=0) + 1]
+    return min(caps, default=max(100, 20 * n_var))
+
+
+def _checked_start(x0: Floats, box: Floats, limits: list[Constraint]) -> Floats:
+    if np.isnan(x0).any():
+        raise InputError("x0 holds NaN. Give a design within the bounds.")
+    inside = x0.clip(*box.T)
+    if (inside != x0).any():
+        warnings.warn("x0 is outside the bounds, and is moved onto them.", OptimizeWarning, stacklevel=4)
+    for limit in limits:
+        if not limit.allows(inside):
+            raise InputError(
+                f"x0 breaks constraint {limit.name}, which has keep_feasible. Choose another x0."
+            )
+    return inside
+
+
+def _evaluate(
+    objective: Callable[[Floats], Any], limits: list[Constraint], x: Floats, first: bool = False
+) -> Any:
+    """The outputs, or the error. The objective goes first: constraints often read what it has simulated."""
+    outputs: dict[str, Any] = {}
+    failure = None
+    try:
+        outputs["f"] = objective(x.copy())
+    except Exception as error:
+        if not first:
+            return error
+        failure = error
+    try:
+        for limit in limits:
+            outputs |= limit.outputs(x)
+    except Exception as error:
+        if not first:
+            return error
+        error.add_note("parsimo counts each constraint's values at x0. Choose an x0 at which they work.")
+        raise
+    return EvaluationFailed(f"{type(failure).__name__}: {failure}", outputs) if failure else outputs
+
+
+def _rule(limit: Constraint) -> Callable[..., bool]:
+    return lambda **design: limit.allows(np.array(list(design.values())))
+
+
+def _stored_outputs(study: StudyPath, x0: Floats) -> dict[str, Any] | None:
+    """A resumed study has paid for x0 already."""
+    if study is None or isinstance(study, Unnamed) or not Path(study).exists():
+        return None
+    stored = load(study).evaluated
+    rows = np.flatnonzero((x0 == stored.X).all(axis=1)) if stored.X.shape[1] == len(x0) else []
+    return stored[rows[0]] if len(rows) else None
+
+
+def _start_row(problem: Problem, x0: Floats, outputs: dict[str, Any] | Exception) -> pd.DataFrame:
+    outcome = problem.read(outputs)
+    failure = outcome.failures.get(0)
+    if failure and failure.kind == "setup":
+        raise InputError(f"Cannot use the result at x0: {failure.reason}")
+    row = problem.definition.space.design(x0) | {name: values[0] for name, values in outcome.extras.items()}
+    row |= dict(zip(problem.definition.outputs, outcome.Y[0], strict=True))
+    return pd.DataFrame([row | {"failure": failure.reason if failure else ""}])
+
+
+def _run(
+    search: Study, budget: int, evaluate: Callable[[Floats], Any], callback: Callable[..., Any] | None
+) -> bool:
+    """Evaluate until the budget is spent, and say whether the callback stopped it."""
+    for spent in range(len(search.result().evaluated), budget):
+        if spent == GIVE_UP_AFTER and search.result().evaluated.failed.all():
+            break
+        trials = search.pending or search.ask()
+        if not trials:
+            break
+        search.tell(trials[0], evaluate(trials[0].x))
+        try:
+            if callback and set(inspect.signature(callback).parameters) == {"intermediate_result"}:
+                callback(intermediate_result=_standing(search.result()))
+            elif callback:
+                callback(_standing(search.result()).x)
+        except StopIteration:
+            return True
+    return False
+
+
+def _standing(result: Result) -> OptimizeResult:
+    best = result.answer if len(result.answer) else result.evaluated[:1]
+    return OptimizeResult(
+        x=best.X[0].copy(),
+        fun=float(best.F[0, 0]),
+        maxcv=float(np.hstack([best.G, abs(best.H)]).max(initial=0)),
+        nfev=len(result.evaluated),
+        nit=len(result.history),
+    )
+
+
+def _concluded(result: Result, stopped: bool) -> OptimizeResult:
+    spent = len(result.evaluated)
+    if stopped:
+        status, message = STOPPED, "`callback` raised `StopIteration`."
+    elif result.feasible:
+        status, message = FEASIBLE, f"x is the best feasible design of {spent}. Convergence is not tested."
+    elif len(result.answer):
+        status, message = INFEASIBLE, f"None of {spent} designs meets the constraints. x is the closest miss."
+    else:
+        *_, last = result.evaluated.failures.values()
+        status, message = ALL_FAILED, explain(f"All {spent} evaluations failed", last)
+    return OptimizeResult(
+        _standing(result), success=status == FEASIBLE, status=status, message=message, details=result
+    )

@@ -1,0 +1,96 @@
+"""What holds the answer back: limits, bounds and failures."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from parsimo.core.outcome import Failure
+from parsimo.study.designs import Designs
+from parsimo.study.result import Result
+
+from .standing import Limits, State, positions
+
+_NUMBER = re.compile(r"(?<!\w)-?\d[\w.+-]*")
+_FRONT_CELLS = 1_000_000
+
+
+class LimitFinding(NamedTuple):
+    text: str
+    #: At the answer.
+    state: State
+    #: The share of the leading designs at which it binds or is broken.
+    tight: float
+    #: The share of the successful evaluations that meet it.
+    met: float
+    #: How many of them break no other limit.
+    sole_miss: int
+    best_margin: float
+
+
+class BoundFinding(NamedTuple):
+    name: str
+    state: State
+    bound: float
+    #: The share of the leading designs that sit on it.
+    share: float
+
+
+class FailureGroup(NamedTuple):
+    """Failures whose reasons differ in their numbers at most."""
+
+    first: Failure
+    trials: list[int]
+    varies: bool
+
+
+def limit_findings(result: Result, limits: Limits) -> list[LimitFinding]:
+    """The tightest first."""
+    if not len(result.answer):
+        return []
+    excess = result.evaluated.excess[~result.evaluated.failed]
+    broken = excess > 0
+    level, state = limits.gauges(result.answer)
+    tight = (limits.gauges(_leading(result)).state != State.MET).mean(axis=0)
+    met, sole = 1 - broken.mean(axis=0), broken[broken.sum(axis=1) == 1].sum(axis=0)
+    best = 0.0 - excess.min(axis=0)
+    return [
+        LimitFinding(limits.all[i].text, State(state[0, i]), tight[i], met[i], sole[i], best[i])
+        for i in np.lexsort((level[0], -tight))
+    ]
+
+
+def bound_findings(result: Result) -> list[BoundFinding]:
+    """The bounds that leading designs sit on, the most used first."""
+    if not len(result.answer):
+        return []
+    space = result.definition.space
+    state = positions(space, _leading(result).X).state
+    found = [
+        BoundFinding(name, side, bound, share)
+        for side, bounds in ((State.LOWER_BOUND, space.low), (State.UPPER_BOUND, space.high))
+        for name, bound, share in zip(space.names, bounds, (state == side).mean(axis=0), strict=True)
+        if share >= 0.1
+    ]
+    return sorted(found, key=lambda finding: -finding.share)
+
+
+def _leading(result: Result) -> Designs:
+    """The front, thinned if it is huge; or the closest miss."""
+    if not result.feasible:
+        return result.answer
+    step = len(result.front) * len(result.definition.space) // _FRONT_CELLS + 1
+    return result.front.take(slice(None, None, step))
+
+
+def failure_groups(result: Result) -> list[FailureGroup]:
+    """The most frequent first."""
+    failures = result.evaluated.failures
+    trials = defaultdict(list)
+    for trial, failure in failures.items():
+        trials[_NUMBER.sub("", failure.reason.partition("\n")[0])].append(trial)
+    return [
+        FailureGroup(failures[ids[0]], ids, len({failures[id].reason for id in ids}) > 1)
+        for ids in sorted(trials.values(), key=len, reverse=True)
+    ]

@@ -1,0 +1,97 @@
+"""How designs stand against the limits and the bounds. Whether a limit holds is `Result`'s rule alone."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from parsimo.core.arrays import Floats, Ints
+from parsimo.core.expressions import Constraint
+from parsimo.core.space import Space
+from parsimo.core.variables import Choice, Integer
+from parsimo.study.designs import Designs
+from parsimo.study.result import Result
+
+#: A limit binds when its margin is below this share of its size.
+BINDING = 0.02
+#: A real variable is on a bound when it is within this share of its range.
+ON_BOUND = 0.005
+_EARLY_DESIGNS = 30
+
+
+class State(IntEnum):
+    FREE = 0
+    MET = 1
+    BINDS = 2
+    BROKEN = 3
+    NO_VALUE = 4
+    LOWER_BOUND = 5
+    UPPER_BOUND = 6
+    OUTSIDE = 7
+
+    @property
+    def word(self) -> str:
+        return self.name.lower().replace("_", " ") if self else ""
+
+
+class Gauges(NamedTuple):
+    """One row a design, and one column for each limit or variable. `level` runs from 0 to 1."""
+
+    level: Floats
+    state: Ints
+
+
+class Limits:
+    """The limits in the order of `Designs.excess`, each with a size to measure its margin by."""
+
+    def __init__(self, result: Result) -> None:
+        self._definition = definition = result.definition
+        self.all = [*definition.inequalities, *definition.equalities]
+        # A search gathers on the limits that bind, so only its early designs show their usual margins.
+        early = result.evaluated.take(np.flatnonzero(~result.evaluated.failed)[:_EARLY_DESIGNS])
+        usual = np.median(abs(early.excess), axis=0) if len(early) else np.ones(len(self.all))
+        columns = definition.by_name(early.X, early.Y)
+        with np.errstate(all="ignore"):
+            self._sizes = np.array([_size(*pair, columns) for pair in zip(self.all, usual, strict=True)])
+
+    def values(self, designs: Designs) -> list[Floats]:
+        columns = self._definition.by_name(designs.X, designs.Y)
+        with np.errstate(all="ignore"):
+            return [limit.measured(columns) for limit in self.all]
+
+    def gauges(self, designs: Designs) -> Gauges:
+        """The level is 1/2 where a margin is 0."""
+        excess = designs.excess
+        with np.errstate(all="ignore"):
+            slack = -excess / self._sizes
+        binds = (slack <= BINDING) | (np.arange(len(self.all)) >= len(self._definition.inequalities))
+        state = np.select(
+            [np.isnan(excess), excess > 0, binds], [State.NO_VALUE, State.BROKEN, State.BINDS], State.MET
+        )
+        return Gauges(np.nan_to_num(slack).clip(-1, 1) / 2 + 0.5, state)
+
+
+def _size(limit: Constraint, usual: float, columns: dict[str, Floats]) -> float:
+    """The least of its tolerance, its constant and its usual margin, leaving out those that are 0."""
+    constants = [abs(side) for side in (limit.left(columns), limit.right(columns)) if not np.ndim(side)]
+    return float(min((size for size in (limit.tolerance, usual, *constants) if size > 0), default=1.0))
+
+
+def positions(space: Space, X: Floats) -> Gauges:
+    """Where each variable lies in its range, on the scale on which it is searched."""
+    kinds = list(space.variables.values())
+    log = np.array([not isinstance(kind, Choice) and kind.log for kind in kinds], dtype=bool)
+    whole = np.array([isinstance(kind, Integer) for kind in kinds])
+    scaled = np.vstack([space.low, space.high, X])
+    with np.errstate(all="ignore"):
+        scaled[:, log] = np.log(scaled[:, log].clip(min=0))
+        level = (scaled[2:] - scaled[0]) / (scaled[1] - scaled[0])
+    # A choice, a switch and a fixed value have no inside to leave.
+    bounded = np.array([not isinstance(kind, Choice) for kind in kinds]) & (space.high - space.low > whole)
+    near = np.where(whole, 0, ON_BOUND)
+    state = np.select(
+        [(space.low > X) | (space.high < X), bounded & (level <= near), bounded & (level >= 1 - near)],
+        [State.OUTSIDE, State.LOWER_BOUND, State.UPPER_BOUND],
+        State.FREE,
+    )
+    return Gauges(np.nan_to_num(level).clip(0, 1), state)

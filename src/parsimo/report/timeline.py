@@ -1,0 +1,103 @@
+"""When each worker was evaluating."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from parsimo.core.arrays import Floats
+from parsimo.study.result import Result
+
+from .style import BLUE, RED, Chart, Json, axis, figure, plain
+from .words import time_unit
+
+MOST_WORKERS = 64
+_MOST_BARS = 2_000
+#: A stretch without any evaluation is a pause once it is longer than this, and than all the evaluating.
+_PAUSE_SECONDS = 60
+
+
+class Timeline(NamedTuple):
+    chart: Chart
+    workers: int
+    #: Seconds from the first start to the last end, without the pauses.
+    span: float
+    paused: float
+    #: The share of the workers' time that went into evaluations.
+    busy: float
+
+
+def timeline(result: Result) -> Timeline | None:
+    history = result.history
+    if not len(history):
+        return None
+    start = history.start - history.start.min()
+    end = np.maximum(history.end - history.start.min(), start)
+
+    # A study resumed the next day would otherwise be two slivers.
+    opens, closes = _joined(start, end, 0)
+    gaps = opens[1:] - closes[:-1]
+    cuts = np.append(0, np.cumsum(gaps * (gaps > max(_PAUSE_SECONDS, (closes - opens).sum()))))
+    cut = cuts[np.searchsorted(opens, start, side="right") - 1]
+    start, end = start - cut, end - cut
+    span, worker, failed = float(end.max()), history.worker, history.failed
+
+    order = np.argsort(worker, kind="stable")
+    lanes = np.split(order, np.flatnonzero(np.diff(worker[order])) + 1)
+    busy = sum(np.diff(_joined(start[rows], end[rows], 0), axis=0).sum() for rows in lanes)
+    shown = lanes[:MOST_WORKERS]
+    blur = span * len(shown) / _MOST_BARS if len(history) > _MOST_BARS else -np.inf
+    size, unit = time_unit(span)
+    traces = [
+        _bars(
+            name,
+            colour,
+            [_joined(start[rows[own[rows]]], end[rows[own[rows]]], blur) / size for rows in shown],
+            edge,
+        )
+        for name, colour, own, edge in (
+            (
+                "evaluating",
+                BLUE,
+                ~failed,
+                "white" if len(history) < 150 * len(shown) and busy > span * len(lanes) / 2 else BLUE,
+            ),
+            ("failed", RED, failed, RED),
+        )
+    ]
+    y = axis(
+        "worker",
+        range=[len(shown) + 0.5, 0.5],
+        dtick=len(shown) // 17 + 1,
+        tick0=1,
+        showgrid=False,
+        showline=False,
+    )
+    height = 120 + min(26 * len(shown), 400)
+    chart = Chart(
+        "", figure(traces, axis(unit, rangemode="tozero"), y, height, barmode="overlay", bargap=0.25)
+    )
+    return Timeline(chart, len(lanes), span, float(cuts[-1]), min(float(busy) / (span * len(lanes) or 1), 1))
+
+
+def _joined(start: Floats, end: Floats, gap: float) -> Floats:
+    """The starts and the ends, as two rows, after joining stretches at most `gap` apart."""
+    if not len(start):
+        return np.empty((2, 0))
+    order = np.argsort(start, kind="stable")
+    start, end = start[order], end[order]
+    opening = np.flatnonzero(np.append(True, start[1:] - np.maximum.accumulate(end)[:-1] > gap))
+    return np.array([start[opening], np.maximum.reduceat(end, opening)])
+
+
+def _bars(name: str, colour: str, lanes: list[Floats], edge: str) -> Json:
+    start, end = np.hstack(lanes)
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "name": name,
+        "base": plain(start),
+        "x": plain(end - start),
+        "y": np.repeat(np.arange(len(lanes)) + 1, [lane.shape[1] for lane in lanes]).tolist(),
+        "marker": {"color": colour, "line": {"color": edge, "width": 0.5}},
+        "hovertemplate": "worker %{y}: %{base:.4g} to %{x:.4g}<extra></extra>",
+    }

@@ -1,0 +1,61 @@
+"""Numbers and findings in a reader's words."""
+
+import math
+
+from parsimo.core.errors import listed
+from parsimo.study.result import Result
+
+
+def number(value: float, digits: int = 6) -> str:
+    """`number` in report.js writes the same."""
+    if math.isnan(value):
+        return "\u2013"
+    mantissa, _, exponent = f"{value + 0.0:.{digits}g}".partition("e")
+    return f"{mantissa}e{int(exponent)}" if exponent else mantissa
+
+
+def percent(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def duration(seconds: float) -> str:
+    size, unit = time_unit(seconds)
+    return f"{number(seconds / size, 3)} {unit}"
+
+
+def time_unit(seconds: float) -> tuple[float, str]:
+    units = ((86_400, "days"), (3_600, "hours"), (60, "minutes"), (1, "seconds"))
+    return next((unit for unit in units if seconds >= 2 * unit[0]), (0.001, "ms"))
+
+
+def headline(result: Result) -> tuple[str, str]:
+    """The answer in a line, and a sentence that qualifies it."""
+    objectives, answer, margins = result.definition.objectives, result.answer, result.margins()
+    if not len(result.evaluated):
+        return "No result yet", "Write the report again once an evaluation has finished."
+    if result.evaluated.failed.all():
+        return "No evaluation has succeeded", "Mend the cause of the failures, then run again."
+    if not len(answer):
+        return "No allowed design has succeeded", "The warm start lies outside the bounds or the rules."
+    if not result.feasible:
+        broken = [margin.limit for margin in margins if margin.margin < 0]
+        return (
+            "No design meets every limit",
+            f"The closest miss breaks {len(broken):,} of {len(margins):,}: {listed(broken, 6)}.",
+        )
+    met = {0: "", 1: " the limit"}.get(len(margins), f" all {len(margins):,} limits")
+    so_far = " so far" * (result.stop_reason is None)
+    if len(objectives) == 1:
+        title = f"Best design{so_far}: {objectives[0].text} = {number(answer.F[0, 0])}"
+        return title, f"It meets{met}." * bool(met)
+    if len(result.front) == 1:
+        return f"One design leads in every objective{so_far}", f"It meets{met}." * bool(met)
+    return (
+        f"{len(result.front):,} designs on the trade-off front{so_far}",
+        f"Each meets{met}. " * bool(met) + "No other design found beats one of them in every objective.",
+    )
