@@ -140,7 +140,7 @@ def read_study(path: str | Path) -> StudySpec:
     simulator = settings.simulator
     try:
         problem = Problem(
-            simulator and simulator.function(path.parent),
+            simulator.function(path.parent) if simulator else None,
             {name: table.variable() for name, table in settings.variables.items()},
             minimize=settings.minimize,
             maximize=settings.maximize,

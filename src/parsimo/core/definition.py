@@ -9,7 +9,7 @@ import numpy as np
 from . import limits
 from .arrays import Bools, Floats, Ints
 from .errors import InputError, listed, suggest, whole_number
-from .expressions import parse_constraints, parse_objective
+from .expressions import Constraint, Objective, parse_constraints, parse_objective
 from .outcome import Failure, Outcome
 from .space import Space
 from .variables import Choice
@@ -59,15 +59,19 @@ class Definition:
         self.signs = np.array([-1.0 if objective.maximize else 1.0 for objective in self.objectives])
         self.tolerances = np.array([limit.tolerance for limit in self.equalities])
 
-        used = dict.fromkeys(name for part in (*self.objectives, *self.constraints) for name in part.names)
+        written: list[Objective | Constraint] = [*self.objectives, *self.constraints]
+        used = dict.fromkeys(name for part in written for name in part.names)
         #: The outputs that a simulator must deliver: the columns of Y.
         self.outputs = [name for name in used if name not in space.variables]
         #: Whether finite outputs can still give a value that is not finite, as log(-1) does.
-        self.has_formulas = not all(part.plain for part in (*self.objectives, *self.constraints))
-        parts = (*self.objectives, *self.inequalities, *self.equalities)
+        self.has_formulas = not all(part.plain for part in written)
+        #: The texts of the columns of F, G and H.
+        self._texts = [o.text for o in self.objectives] + [
+            c.text for c in self.inequalities + self.equalities
+        ]
         #: Whether Y is [F, G, H] as it stands.
         self._is_array_form = self.outputs == [
-            re.sub(r" <= 0$| == 0 \+- .*", "", part.text) for part in parts
+            re.sub(r" <= 0$| == 0 \+- .*", "", text) for text in self._texts
         ]
         for rule in self.rules:
             for unknown in (name for name in rule.names if name not in space.variables):
@@ -126,9 +130,8 @@ class Definition:
         """Fail the rows of `outcome`, which are X[rows], for which a formula has no finite value."""
         if not self.has_formulas:
             return
-        parts = (*self.objectives, *self.inequalities, *self.equalities)
         for row, column in np.argwhere(~np.isfinite(np.hstack(self.values(X[rows], outcome.Y)))).tolist():
-            outcome.failures.setdefault(row, Failure(f'"{parts[column].text}" has no finite value'))
+            outcome.failures.setdefault(row, Failure(f'"{self._texts[column]}" has no finite value'))
 
     def one_sided(self, values: Values) -> Floats:
         """Every limit as g <= 0: the inequalities, then h - tolerance, then -h - tolerance."""

@@ -84,7 +84,8 @@ def read_outputs(returned: object, rows: int, outputs: Sequence[str], by_name: b
     if not finite.all():
         for row in np.flatnonzero(~finite.all(axis=1)).tolist():
             bad = [
-                f"{outputs[column]} is {outcome.Y[row, column]}" for column in np.flatnonzero(~finite[row])
+                f"{outputs[column]} is {outcome.Y[row, column]}"
+                for column in np.flatnonzero(~finite[row]).tolist()
             ]
             outcome.failures.setdefault(row, Failure(listed(bad, 5)))
     return outcome
@@ -105,7 +106,7 @@ def _read_exception(error: BaseException, rows: int, outputs: Sequence[str]) -> 
 
 def _numbers(value: Any) -> Floats:
     """Complex and masked values are no results, though NumPy would cast them to numbers."""
-    if np.ma.isMaskedArray(value):
+    if isinstance(value, np.ma.MaskedArray):
         value = value.astype(float).filled(np.nan)
     array = np.asarray(value)
     if array.dtype.kind == "c":

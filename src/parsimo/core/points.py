@@ -46,7 +46,7 @@ class Points:
 
     @property
     def feasible(self) -> Bools:
-        return self.violation == 0
+        return np.equal(self.violation, 0)
 
     def tag(self, name: str, default: float = np.nan) -> Floats:
         """What `propose` attached to each point under this name. Points from elsewhere get the default."""

@@ -50,7 +50,7 @@ class Space:
 
     def from_unit(self, U: Floats) -> Floats:
         """The designs nearest to the rows of U: within the bounds, and whole where they must be."""
-        X = U * self._width
+        X: Floats = U * self._width
         X += self._origin
         if self._log.size:
             X[:, self._log] = np.exp(X[:, self._log].clip(max=709))
@@ -70,7 +70,7 @@ class Space:
 
     def to_unit(self, X: Floats) -> Floats:
         free = X if len(self._free) == len(self) else X[:, self._free]
-        U = np.subtract(free, self._origin, order="C")
+        U: Floats = np.subtract(free, self._origin, order="C")
         if self._log.size:
             U[:, self._log] = np.log(free[:, self._log]) - self._origin[self._log]
         U /= self._width

@@ -5,6 +5,8 @@ import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from .errors import InputError
 
 
@@ -53,7 +55,7 @@ class Choice:
     def __init__(self, choices: Iterable[str | float | bool | None]) -> None:
         if isinstance(choices, str | set | frozenset) or not isinstance(choices, Iterable):
             raise InputError(f'Give the choices as a list, such as ["al", "ti"], not {choices!r}.')
-        values = tuple(value.item() if hasattr(value, "item") else value for value in choices)
+        values = tuple(value.item() if isinstance(value, np.generic) else value for value in choices)
         for value in values:
             if not isinstance(value, str | int | float | None) or value != value:
                 raise InputError(f"A choice must be text, a number, a boolean or None, not {value!r}.")

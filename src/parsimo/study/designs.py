@@ -82,7 +82,7 @@ class Designs:
     @property
     def minimized(self) -> Floats:
         """F with the maximized objectives negated."""
-        return self.F * self._definition.signs
+        return np.multiply(self.F, self._definition.signs)
 
     @property
     def excess(self) -> Floats:
@@ -102,8 +102,13 @@ class Designs:
         return self._record.origin.view[self.id]
 
     @property
+    def eligible(self) -> Bools:
+        """The rows that may be recommended: successes within the bounds and the rules."""
+        return ~self.failed & np.not_equal(self.origin, Origin.OUTSIDE.value)
+
+    @property
     def feasible(self) -> Bools:
-        return self._definition.feasible(self._values) & ~self.failed & (self.origin != Origin.OUTSIDE.value)
+        return self._definition.feasible(self._values) & self.eligible
 
     @property
     def failures(self) -> dict[int, Failure]:

@@ -101,7 +101,8 @@ class Ledger:
         self._held.enter_context(self._journal.writing())
         stored = self._journal.read()
         if stored and stored.settings.get("stop_reason") == "failing" and self._never_worked(stored):
-            return self._set_aside(self._path)
+            self._set_aside(self._path)
+            return None
         return stored
 
     def _never_worked(self, stored: Record) -> bool:

@@ -78,14 +78,14 @@ class Result:
         if self._population is None:
             return self.front if self.feasible else self.answer
         members = self.evaluated.take(self._population)
-        return members.take(members.origin != Origin.OUTSIDE.value)
+        return members.take(members.eligible)
 
     @cached_property
     def answer(self) -> Designs:
         """One row: the best design, the knee of a front, or the closest miss. No row if all failed."""
         if self.feasible:
             return _knee(self.front)
-        usable = self.evaluated.take(~self.evaluated.failed & (self.evaluated.origin != Origin.OUTSIDE.value))
+        usable = self.evaluated.take(self.evaluated.eligible)
         if not len(usable):
             return usable
         # Limits come in different units, so each is measured against its usual size.

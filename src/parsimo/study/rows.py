@@ -77,4 +77,4 @@ def blank_outputs(sheet: Sheet, definition: Definition) -> Bools:
     """For each row and output, whether nothing at all is written: no value, and no failure."""
     unexplained = np.array([not text for text in sheet.texts(column_name("failure", definition))], dtype=bool)
     blank = [[not text for text in sheet.texts(name)] for name in definition.outputs]
-    return np.reshape(blank, (len(definition.outputs), len(sheet))).T.astype(bool) & unexplained[:, None]
+    return np.array(blank, dtype=bool).reshape(len(definition.outputs), len(sheet)).T & unexplained[:, None]

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -54,14 +54,12 @@ class Search:
     def restore(self, stored: tuple[bytes, bytes] | None) -> None:
         """Without a snapshot of this version, `start` builds a new state from the stored points."""
         self._started, self._seen, self._state = False, 0, None
-        try:
-            version, *progress = (
-                snapshot.decode(*stored, snapshot.loaded_named_tuples()) if stored else [None]
-            )
-        except snapshot.UnusableSnapshot:
+        if stored is None:
             return
-        if version == parsimo.__version__:
-            self._started, self._seen, self._state = progress
+        with suppress(snapshot.UnusableSnapshot):
+            version, *progress = snapshot.decode(*stored, snapshot.loaded_named_tuples())
+            if version == parsimo.__version__:
+                self._started, self._seen, self._state = progress
 
     def propose(self, idle: int, call: Callable[..., Any]) -> Ints:
         """Add new designs to the record. There are none only if none can be found."""

@@ -27,7 +27,7 @@ class Standing:
         """Take in the new results, and return them."""
         new = Designs(self._record, np.arange(self._seen, len(self._record.results)))
         self._seen += len(new)
-        self.violation = new.violation[new.origin != Origin.OUTSIDE.value].min(initial=self.violation)
+        self.violation = new.violation[new.eligible].min(initial=self.violation)
         self.ideal = np.minimum(self.ideal, new.minimized[new.feasible].min(axis=0, initial=np.inf))
         return new
 
