@@ -113,24 +113,20 @@ def test_bad_settings_are_named(name, settings, message):
         get_algorithm(name, **settings)
 
 
+def replaced(parents, told, size):
+    return replace_parents(parents.id, told, size, SimpleNamespace(take=parents.__getitem__)).tolist()
+
+
 def test_a_result_replaces_only_its_own_parent_and_only_if_strictly_better():
     parents = points([0, 1, 2, 3], f=[5, 5, 5, 5], g=[0, 0, 2, 2])
     told = points([4, 5, 6, 7, 8], f=[4, 3, 0, 9, 0], g=[0, 0, 1, 1, 2], member=[0, 0, 1, 2, 3])
-    assert replace_parents(parents.id, told, 4, SimpleNamespace(take=parents.__getitem__)).tolist() == [
-        5,
-        1,
-        7,
-        3,
-    ]
+    assert replaced(parents, told, size=4) == [5, 1, 7, 3]
+    assert replaced(parents, told, size=5) == [5, 1, 7, 3, 4]
 
 
 def test_results_without_a_parent_fill_the_population_and_then_challenge_the_worst():
     parents, told = points([0, 1], f=[9, 1], g=[0, 0]), points([2, 3, 4], f=[4, 3, 5], g=[0, 0, 0])
-    assert replace_parents(parents.id, told, 3, SimpleNamespace(take=parents.__getitem__)).tolist() == [
-        2,
-        1,
-        3,
-    ]
+    assert replaced(parents, told, size=3) == [2, 1, 3]
 
 
 def test_a_batch_passes_over_near_repeats():

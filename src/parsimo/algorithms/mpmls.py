@@ -22,6 +22,9 @@ from .phases import Batch
 from .settings import check_counts, check_interval, check_number, check_optional_counts
 from .surrogate_de import FEWEST_PARENTS, SurrogateDE, as_evaluated, fit
 
+#: Beyond this exchange rate, the penalties could overflow.
+STEEPEST_RATE = 1e200
+
 
 class State(NamedTuple):
     exchange_rate: float = 1.0  # units of f for one unit of violation
@@ -61,7 +64,7 @@ class MPMLS(SurrogateDE[State]):
         size = self.training or max(5 * run.n_var, 50)
         # 2. Make the penalties independent of the units of f.
         spread, worst = np.ptp(f[-size:]), violation[-size:].max()
-        if spread and worst:
+        if spread and worst > spread / STEEPEST_RATE:
             state = State(float(spread / worst))
         # 3. One penalty for each subproblem.
         weakest, strongest = self.penalty_exponents

@@ -64,7 +64,7 @@ def replace_parents(ids: Ints, told: Points, size: int, run: Run) -> Ints:
     """The population's ids once each told point has taken its member's place, if strictly better.
 
     Points that have no member, such as late ones of the initial design, fill the population up to `size` and
-    then challenge its worst members.
+    then challenge its worst members. Places that failures left empty go to the best losers.
     """
     parents = run.take(ids)
     seats = told.tag("member", default=-1).astype(np.intp)
@@ -76,4 +76,6 @@ def replace_parents(ids: Ints, told: Points, size: int, run: Run) -> Ints:
 
     pool, seats = parents + told, np.concatenate([np.arange(len(ids)), seats])
     order = np.lexsort((np.where(pool.feasible, pool.F[:, 0], 0), pool.violation))  # parents win ties
-    return pool.id[order[np.unique(seats[order], return_index=True)[1]]]
+    winners = np.unique(seats[order], return_index=True)[1]
+    spare = np.delete(order, winners)[: max(size - len(winners), 0)]
+    return pool.id[np.concatenate([order[winners], spare])]
