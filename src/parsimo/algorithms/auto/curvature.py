@@ -24,6 +24,8 @@ class Curvature(NamedTuple):
     steps: Floats  # (steps, variables)
     #: For each step, the change of each gradient that the diagonal does not explain. NaN once out of date.
     couplings: Floats  # (steps, outputs, variables)
+    #: The diagonals of the stencil before, if there was one.
+    earlier: Floats | None = None
 
     @classmethod
     def first(cls, stencil: Stencil, centre: Floats, width: float) -> "Curvature":
@@ -60,7 +62,14 @@ class Curvature(NamedTuple):
                 couplings[:, change > 0.01 * size] = np.nan
         kept = np.flatnonzero(~np.isnan(couplings).all(axis=(1, 2)))
         kept = kept[-int(np.clip(CAPACITY // gradient.size, 2, min(2 * len(centre) + 2, K.memory))) :]
-        return Curvature(centre, width, gradient, diagonal, steps[kept], couplings[kept])
+        return Curvature(centre, width, gradient, diagonal, steps[kept], couplings[kept], self.diagonal)
+
+    def steady(self, shares: Floats) -> bool:
+        """Whether this sum of the outputs curved about as much under the stencil before. Ripples average out."""
+        if self.earlier is None:
+            return False
+        now, then = (shares @ self.diagonal).sum(), (shares @ self.earlier).sum()
+        return bool(abs(now - then) <= K.bent * abs(now))
 
     def model(self, value: Floats) -> Quadratics:
         model = Quadratics.separable(value, self.gradient, self.diagonal)

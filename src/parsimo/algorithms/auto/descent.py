@@ -140,7 +140,7 @@ class Descent(NamedTuple):
         if X is not None:
             return self._replace(stepping=stepping), X
 
-        best, gain, right = stepping.outcome(run)
+        best, gain, skill = stepping.outcome(run)
         stride = abs(best.X - self.centre.X).max()
         stuck = best.violation[0] > 0.7 * self.centre.violation[0] > 0
         rested = self._replace(
@@ -155,7 +155,19 @@ class Descent(NamedTuple):
             else max(self.severity / 2, 1),
         )
         if self.wide:
-            return rested if right else rested._replace(wide=0.0, radius=0.0), None
+            if self.shares is None and skill < K.void:
+                # Models with no skill at all have stepped at random, and often onto the bounds.
+                return rested._replace(wide=0.0, radius=0.0, centre=self.centre), None
+            if (
+                gain
+                and self.shares is not None
+                and not self.curvature.steady(rested.shares)
+                and self.wide > 0.02
+            ):
+                return rested._replace(wide=self.wide / K.narrow), None
+            return rested if (
+                skill > K.stay and stride > self.wide / 100
+            ) or self.shares is None else rested._replace(wide=0.0, radius=0.0), None
         settled = 0 < stride < K.settled and (best.feasible[0] or stuck)
         crawls = (self.crawls + 1) * int(gain < K.slow * self.peak or (stuck and self.severity > 10))
         misses = 2 if settled else (self.misses + 1) * int(stride < K.settled / 100)

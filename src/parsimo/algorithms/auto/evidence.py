@@ -14,6 +14,8 @@ from parsimo.models.warping import HUGE
 CROWDED = 0.03
 #: A choice with more values than this is modelled as if they were ordered.
 MOST_LABELS = 24
+#: How far back the moves look, so that a step costs the same in a long run.
+MEMORY = 3_000
 
 
 def outputs(points: Points, n_eq: int) -> Floats:
@@ -95,6 +97,13 @@ def leading(points: Points, run: Run) -> Points:
     sizes = np.median(abs(run.done.G[:50].clip(-HUGE, HUGE)), axis=0) + 1 / HUGE
     violation = np.log1p(points.G.clip(0, HUGE) / sizes).sum(axis=1)
     return points[np.lexsort((points.F[:, 0], violation, ~points.feasible, ~inside(points.X)))[:1]]
+
+
+def whole_designs(run: Run) -> Points:
+    """The recent successes, without the probes along single axes, which crowd together."""
+    recent = run.done[-MEMORY:]
+    designs = recent[recent.tag("probe", 0) == 0]
+    return designs if len(designs) else recent
 
 
 class Batch(NamedTuple):

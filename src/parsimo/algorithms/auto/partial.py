@@ -17,10 +17,10 @@ from parsimo.operators.feasibility import feasibility_order, fold_equalities
 from parsimo.operators.partial_ranking import OBJECTIVE, partial_ranking
 
 from ..surrogate_de import FEWEST_PARENTS, as_evaluated, fit, fresh_trials
+from .evidence import whole_designs
 
 PARENTS = 40
 MOST_TRAINING = 300
-MEMORY = 3_000
 
 
 class Partial(NamedTuple):
@@ -36,9 +36,8 @@ class Partial(NamedTuple):
     def step(self, best: Points, run: Run, rng: Generator) -> tuple["Partial", Floats | None]:
         success = self.success.copy()
         success[self.target] += 0.1 * ((best.id[0] != self.best_id) - success[self.target])
-        # A stencil's probes crowd together, and would leave DE no differences to work with.
-        archive = run.done[-MEMORY:]
-        archive = best + archive[(archive.tag("probe", 0) == 0) & (archive.id != best.id[0])]
+        archive = whole_designs(run)
+        archive = best + archive[archive.id != best.id[0]]
         if len(archive) < FEWEST_PARENTS:
             return self, None
         f, G = archive.F[:, 0], fold_equalities(archive.G, run.n_eq)

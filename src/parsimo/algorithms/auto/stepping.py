@@ -36,6 +36,8 @@ class Stepping(NamedTuple):
     trials: int = 0
     #: The model's error at the latest step, for each output.
     errors: Floats | None = None
+    #: The outputs that the models promised for the first step.
+    promise: Floats | None = None
 
     def _tried(self, run: Run) -> Points:
         """The centre, then the steps that have succeeded."""
@@ -48,13 +50,20 @@ class Stepping(NamedTuple):
         start = self.model.value
         return np.asarray(Y[:, 0] - start[0] + (Y[:, 1:].clip(0) - start[1:].clip(0)) @ prices)
 
-    def outcome(self, run: Run) -> tuple[Points, float, bool]:
-        """The best point, its gain, and whether the models were right to within a fraction of that gain."""
+    def outcome(self, run: Run) -> tuple[Points, float, float]:
+        """The best point, its gain, and how well the models did, from 0 to 1.
+
+        They did well if they kept their first promise, or if their last error was small beside the gain.
+        """
         tried = self._tried(run)
         merits = self.merits(measured(tried, run))
         best = int(merits.argmin())
-        error = np.inf if self.errors is None else abs(np.append(1, self.weights) @ self.errors)
-        return tried[[best]], -float(merits[best]), bool(error < -K.clean * merits[best])
+        gain = -float(merits[best])
+        if self.errors is None or self.promise is None or not gain:
+            return tried[[best]], gain, 0.0
+        if np.append(1, self.weights) @ abs(self.errors) < K.clean * gain:
+            return tried[[best]], gain, 1.0
+        return tried[[best]], gain, gain / max(-self.merits(self.promise)[0], 2 * gain)
 
     def along(self, rng: Generator) -> Floats:
         """A point on the line of the latest step, for a worker that would otherwise wait."""
@@ -70,6 +79,7 @@ class Stepping(NamedTuple):
         best = int(merits.argmin())
         hoped = state.model.predict(state.step[None])
         hoped[0, 1:][~state.watched] = 0
+        state = state if self.trials else state._replace(promise=hoped)
         further = merits[best] - state.merits(hoped)[0]
         workers = len(run.pending) + 1
         repairs = (

@@ -9,12 +9,12 @@ from parsimo.core.algorithm import Run
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import Points
 
-from .evidence import Batch
+from .evidence import Batch, whole_designs
 from .knobs import K
 from .stencil import SAME, measured, probes, single_moves
 
 MOST_ROUNDS = 12
-SCALES = np.log([1e-3, 0.6])
+SCALES = (1e-3, 0.6)
 
 
 class Prices(NamedTuple):
@@ -59,55 +59,80 @@ class Sweep(NamedTuple):
     prices: Prices | None = None
     rounds: int = 0
     misses: int = 0
-    #: The gain that the combination now under test should bring, if its moves add up.
-    promised: float = 0.0
+    #: Whether the points awaited are a combination, not a round of probes.
+    combining: bool = False
 
     def step(self, run: Run, rng: Generator) -> tuple["Sweep", Floats | None]:
         """The next points, or None when the sweep is over."""
         if self.batch.awaited(run):
             return self, self._round(rng.integers(run.n_var, size=1), run, rng)
-        points = self.base + self.batch.successes(run)
-        Y, x = measured(points, run), self.base.X[0]
-        Y[:, 0] -= Y[0, 0]
-        rows, axes = single_moves(points.X, x)
-        if self.rounds and not len(rows):
-            return self, None
         state = self
         if self.rounds:
-            sizes = abs(Y - Y[0]).mean(axis=0) + 1e-50
-            rigid = 1e-4 * sizes[1:] ** 2 / sizes[0]
-            prices = Prices(0 * rigid, rigid) if self.prices is None else self.prices
-            prices = prices._replace(flexibility=np.maximum(prices.flexibility, rigid * 1e-8))
+            points = self.base + self.batch.successes(run)
+            Y = measured(points, run)
+            Y[:, 0] -= Y[0, 0]
+            prices = self._prices(Y)
+            X = None if self.combining else self._combined(points.X, Y, prices, run)
+            if X is not None:
+                return self._replace(batch=self.batch.then(1, run), combining=True), X
             merits = prices.merits(Y) - prices.merits(Y[0])
-            if not self.promised:
-                chosen = combination(Y[0], Y[rows] - Y[0], axes, prices)
-                X = x.copy()
-                X[axes[chosen]] = points.X[rows[chosen], axes[chosen]]
-                promised = prices.merits(Y[0]) - prices.merits(Y[0] + (Y[rows[chosen]] - Y[0]).sum(axis=0))
-                if promised > 0 and run.fresh(X[None])[0]:
-                    return self._replace(batch=self.batch.then(1, run), promised=float(promised)), X
-            best = points[[int(merits.argmin())]]
             gained = merits.min() < 1.05 * merits[points.id == self.centre.id[0]][0]
-            if K.debug:
-                print("  sweep", run.spent, self.promised, merits.min(), best.F, best.G)
-            state = self._replace(centre=best, misses=0 if gained else self.misses + 1)
-            adds_up = (
-                not self.promised or (abs(merits[self.batch.holds(points)] / self.promised + 1) < 0.1).any()
+            state = self._replace(
+                centre=points[[int(merits.argmin())]], misses=0 if gained else self.misses + 1
             )
-            if not adds_up or state.misses >= K.sweep_misses or self.rounds >= MOST_ROUNDS:
+            if K.debug:
+                print("  sweep", run.spent, merits.min(), state.centre.F, state.centre.G)
+            if state.misses >= K.sweep_misses or self.rounds >= MOST_ROUNDS or not adds_up(points.X, Y):
                 return state, None
         X = state._round(np.arange(run.n_var), run, rng)
-        asking = state._replace(batch=self.batch.then(len(X), run), rounds=self.rounds + 1, promised=0.0)
+        asking = state._replace(batch=self.batch.then(len(X), run), rounds=self.rounds + 1, combining=False)
         return asking, X if len(X) else None
 
+    def _prices(self, Y: Floats) -> Prices:
+        sizes = abs(Y - Y[0]).mean(axis=0) + 1e-50
+        rigid = 1e-4 * sizes[1:] ** 2 / sizes[0]
+        if self.prices is None:
+            return Prices(np.zeros(len(rigid)), rigid)
+        return self.prices._replace(flexibility=np.maximum(self.prices.flexibility, rigid * 1e-8))
+
+    def _combined(self, X: Floats, Y: Floats, prices: Prices, run: Run) -> Floats | None:
+        """The best combination. The first round always tries one, to learn whether moves add up."""
+        rows, axes = single_moves(X, X[0])
+        if len(rows) < 2:
+            return None
+        chosen = combination(Y[0], Y[rows] - Y[0], axes, prices)
+        if self.rounds == 1 and len(chosen) < 2:
+            chosen = np.argsort(prices.merits(Y[rows]))[: len(rows) // 2 + 1]
+        x = X[0].copy()
+        x[axes[chosen]] = X[rows[chosen], axes[chosen]]
+        return x if run.fresh(x[None])[0] else None
+
     def _round(self, axes: Ints, run: Run, rng: Generator) -> Floats:
-        """One probe on each axis, away from its best value at a random scale or at one that has worked."""
+        """One probe on each axis: at a random scale, at one that has worked, or at an earlier design's value."""
         shape, best = (4, len(axes)), self.centre.X[0]
-        sizes = np.exp(rng.uniform(*SCALES, shape))
+        sizes = np.exp(rng.uniform(*np.log(SCALES), shape))
         worked = abs(best - self.base.X[0])
         if (worked > SAME).any():
             repeated = rng.choice(worked[worked > SAME], shape) * rng.normal(1, 0.02, shape)
             sizes = np.where(rng.random(shape) < K.repeat, repeated, sizes)
         sizes = np.maximum(sizes, np.where(run.levels, 1 / run.levels.clip(1), 0)[axes])
         values = (best[axes] + sizes * rng.choice([-1, 1], shape)).clip(0, 1)
+        designs = whole_designs(run).X
+        earlier = designs[rng.integers(len(designs), size=shape), axes]
+        values = np.where(
+            (rng.random(shape) < K.earlier) & (abs(earlier - best[axes]) > SCALES[0]), earlier, values
+        )
         return probes(self.base.X[0], axes, np.where(run.unordered[axes], rng.random(shape), values), run)
+
+
+def adds_up(X: Floats, Y: Floats) -> bool:
+    """Whether the latest combination of single moves from X[0] changed each output by the sum of their changes."""
+    rows, axes = single_moves(X, X[0])
+    moved = (abs(X - X[0]) > SAME).sum(axis=1)
+    if moved.max() < 2:
+        return False
+    last = np.flatnonzero(moved > 1)[-1]
+    parts = Y[rows[abs(X[rows, axes] - X[last, axes]) <= SAME]] - Y[0]
+    error, size = abs(Y[last] - Y[0] - parts.sum(axis=0)), np.linalg.norm(parts, axis=0)
+    matters = np.append(True, (Y[:, 1:] > 0).any(axis=0))
+    return bool((error <= K.additive * size)[matters].all())

@@ -10,12 +10,10 @@ from parsimo.core.arrays import Floats
 from parsimo.core.points import Points
 from parsimo.models.gaussian_process import first_settings
 
-from .evidence import Evidence, features, inside
+from .evidence import MEMORY, Evidence, features, inside
 from .knobs import K
 from .local_model import LocalModel
 
-#: How far back it looks for points near its centre, so that a step costs the same in a long run.
-MEMORY = 2_000
 MOST_POINTS = 140
 CANDIDATES = 60
 
