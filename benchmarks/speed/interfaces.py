@@ -1,5 +1,6 @@
 """The cost of the interfaces: ask and tell on disk, start-up, and an external command. All in wall time."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -54,6 +55,7 @@ def ask_and_tell(new_study):
 
 
 def start_up(study):
+    compileall.compile_dir(Path(ps.__file__).parent, quiet=1)  # as pip leaves an installed package
     ps.minimize(ps.get_problem("dtlz2"), 1000, "random", study=study, progress=False)
     commands = {
         "import optuna": ["-c", "import optuna"],

@@ -2,9 +2,9 @@
 
 import json
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Mapping
 from enum import IntEnum
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -105,20 +105,12 @@ class Record:
 
     def extra_columns(self, rows: Ints) -> dict[str, list[Any]]:
         """The outputs that no objective or limit uses, for some result rows, with None for gaps."""
-        if not self.extras:
-            return {}
-
-        @cache
-        def batch(index: int) -> Any:
-            return json.loads(self.extras[index])
-
-        columns: dict[str, list[Any]] = {}
-        for place, row in enumerate(rows.tolist()):
-            index = bisect_right(range(len(self.extras)), row, key=lambda index: batch(index)[0]) - 1
-            first, named = batch(index) if index >= 0 else (0, {})
+        batches = self.extras
+        if len(rows) == 1:
+            before = bisect_right(batches, rows[0], key=lambda text: json.loads(text)[0])
+            batches = batches[before - 1 : before]
+        columns: dict[str, list[Any]] = defaultdict(lambda: [None] * len(self.results))
+        for first, named in json.loads(f"[{','.join(batches)}]"):
             for name, values in named.items():
-                if row - first < len(values):
-                    if name not in columns:
-                        columns[name] = [None] * len(rows)
-                    columns[name][place] = values[row - first]
-        return columns
+                columns[name][first : first + len(values)] = values
+        return {name: [column[row] for row in rows.tolist()] for name, column in columns.items()}

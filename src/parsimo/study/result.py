@@ -81,18 +81,27 @@ class Result:
         return members.take(members.eligible)
 
     @cached_property
+    def shortfall(self) -> Floats:
+        """How far each row of `evaluated` is from its limits, each taken against its usual size.
+
+        It is infinite for the rows that cannot be recommended.
+        """
+        eligible = self.evaluated.eligible
+        shortfall = np.full(len(eligible), np.inf)
+        if eligible.any():
+            excess = self.evaluated.excess[eligible]
+            scale = np.median(abs(excess), axis=0)
+            scale = np.where(scale > 0, scale, abs(excess).mean(axis=0) + 1e-300)
+            shortfall[eligible] = (excess.clip(min=0) / scale).sum(axis=1)
+        return shortfall
+
+    @cached_property
     def answer(self) -> Designs:
         """One row: the best design, the knee of a front, or the closest miss. No row if all failed."""
         if self.feasible:
             return _knee(self.front)
-        usable = self.evaluated.take(self.evaluated.eligible)
-        if not len(usable):
-            return usable
-        # Limits come in different units, so each is measured against its usual size.
-        sizes = abs(usable.excess)
-        scale = np.median(sizes, axis=0)
-        scale = np.where(scale > 0, scale, sizes.mean(axis=0) + 1e-300)
-        return usable.take([(usable.excess.clip(min=0) / scale).sum(axis=1).argmin()])
+        rows = np.flatnonzero(self.evaluated.eligible)
+        return self.evaluated.take(rows[self.shortfall[rows].argsort(kind="stable")[:1]])
 
     @property
     def best(self) -> dict[str, Any] | None:
