@@ -4,6 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from parsimo.core.errors import InputError
 from parsimo.operators.choosing import knee, spread, weighted
+from parsimo.operators.lattice import lattice
+from parsimo.operators.reference_vectors import unit_rows
 
 t = np.linspace(0, 1, 101)
 LINE = np.column_stack([t, 1 - t])
@@ -22,6 +24,12 @@ def test_spread_never_repeats_a_row():
 
 def test_the_knee_is_the_bend_or_else_the_middle():
     assert [knee(BENT), knee(LINE), knee(CONCAVE), knee(BENT[:1])] == [20, 50, 50, 0]
+
+
+@pytest.mark.parametrize("stray", [1.01, 3.0])
+def test_the_knee_of_a_concave_front_is_no_corner_even_beside_stray_rows(stray):
+    F = np.vstack([unit_rows(lattice(3, 100)), stray * np.eye(3)])
+    assert_allclose(F[knee(F)], 3**-0.5)
 
 
 def test_weights_reach_every_part_of_a_concave_front():

@@ -6,6 +6,9 @@ from numpy.typing import ArrayLike
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.errors import InputError, whole_number
 
+#: A knee's worst objective is at most this many times that of the most balanced row.
+LOPSIDED = 1.6
+
 
 def range_normalized(F: Floats) -> Floats:
     """Each objective from 0 at its best to 1 at its worst. A constant one is 0."""
@@ -47,10 +50,10 @@ def knee(F: Floats) -> int:
     """
     Z = range_normalized(F)
     total = Z.sum(axis=1)
-    bulge = int(total.argmin())
-    at_an_end = (Z[bulge] == 1).any()
-    flat = np.ptp(total) < 1e-9
-    return weighted(F, np.ones(F.shape[1])) if at_an_end or flat else bulge
+    bulge, balanced = int(total.argmin()), weighted(F, np.ones(F.shape[1]))
+    # A stray row can stretch the ranges until a corner of a concave front looks like a bulge.
+    convex = total[balanced] < 1 - 1e-9 and Z[bulge].max() <= LOPSIDED * Z[balanced].max()
+    return bulge if convex else balanced
 
 
 def weighted(F: Floats, weights: ArrayLike) -> int:

@@ -11,12 +11,15 @@ from parsimo.models.gaussian_process import GaussianProcess
 from ..evidence import Evidence, features, labelled_axes
 from ..local_model import MOST_CONSTRAINTS, rules_at
 from ..subproblem import solve
-from .knobs import K
+from .elites import Frame
 
 #: The modelled share of failures that a polished design may have.
 RISK = 0.15
 #: How far inside its limits a design aims even when their models are exact, in model units.
 INSET = 2e-6
+POLISHING_STEPS = 12
+#: No objective's extent counts as less than this share of the others', each in its model's units.
+LEAST_EXTENT = 0.4
 
 
 class Forecast(NamedTuple):
@@ -43,17 +46,23 @@ class Beliefs:
         columns = _worth_modelling(evidence.Y, n_obj)
         self._risk = columns[n_obj:] == n_out - 1
         retuned = int(np.ceil(min(len(columns), 12) * share))
-        inputs = features(evidence.X, run)
+        inputs, Y = features(evidence.X, run), evidence.Y[:, columns]
+        low, high = np.fmin.reduce(Y), np.fmax.reduce(Y)
+        # Unlike designs that tie at an output's least value show that it goes no lower. A logarithm would
+        # make the most of such ties.
+        floored = (Y - low <= 1e-9 * (high - low)).sum(axis=0) >= 2
         self._process = GaussianProcess(
             inputs,
-            evidence.Y[:, columns],
+            Y,
             settings[columns],
             inputs.mean(axis=0),
             retune=(turn * retuned + np.arange(retuned)) % len(columns),
-            straight=np.flatnonzero(columns == n_out - 1),
+            straight=np.flatnonzero((columns == n_out - 1) | (floored & (columns < n_obj))),
         )
         self.settings = settings.copy()
         self.settings[columns] = self._process.settings
+        #: For each objective, the value below which it is not expected to go.
+        self.floors = np.where(floored, self._process.to_model(low), -np.inf)[:n_obj]
         self._limits = self._process.to_model(RISK * (columns == n_out - 1))[n_obj:]
         #: Caution cannot help to meet both sides of an equality.
         self._cautious = columns[n_obj:] < n_out - 1 - 2 * run.n_eq
@@ -77,22 +86,22 @@ class Beliefs:
         return Forecast(mean[:, :n_obj], deviation[:, :n_obj], chances.sum(axis=1))
 
     def polished(
-        self, start: Floats, target: Floats, pace: Floats, optimism: float, caution: float, reach: float
+        self, start: Floats, target: Floats, pace: Floats, caution: float, reach: float, tether: float
     ) -> Floats:
         """The design near `start` that gets furthest beyond `target` in every objective at once, each at its `pace`.
 
-        An objective whose pace is infinite is let go. Objectives are taken to be `optimism` deviations better
-        than their means, and limits `caution` deviations worse. Integers and choices stay as they are.
+        An objective whose pace is infinite is let go. Limits are taken to be `caution` deviations worse than
+        their means, and `tether` is the price of the squared step. Integers and choices stay as they are.
         """
         run, n_obj, n_var = self._run, self._run.n_obj, len(start)
         ordered = np.delete(np.arange(n_var), labelled_axes(run))
-        lean = np.append(np.full(n_obj, -optimism), caution * self._cautious)
+        lean = np.append(np.full(n_obj, 0.3), caution * self._cautious)
         has_rules, held = run.rules(start[None]).size > 0, np.isfinite(pace)
         targets = np.append(target, self._limits - INSET * self._cautious)
 
         # The last variable is the step t, with objective <= target + t * pace. A little weight on the
         # objectives themselves uses up any slack that t leaves.
-        weights = np.append(0.02 / pace + 1e-5, np.zeros(self._padding))
+        weights = np.append(0.02 / np.maximum(pace, 0.5) + 1e-5, np.zeros(self._padding))
         by_step = np.append(-pace, np.zeros(self._padding))
         rows = np.append(held, np.ones(self._padding, bool))
 
@@ -103,6 +112,8 @@ class Beliefs:
             jacobian = np.zeros((len(excess), n_var + 1))
             jacobian[:, ordered] = (slopes[0] + lean[:, None] * slopes[1])[:, : len(ordered)]
             goal, goal_slope = t + weights @ excess, weights @ jacobian + (np.arange(n_var + 1) == n_var)
+            goal += tether * ((x - start) ** 2).sum()
+            goal_slope[:-1] += 2 * tether * (x - start)
             jacobian[:, -1] = by_step
             excess, jacobian = excess[rows] + t * by_step[rows], jacobian[rows]
             if has_rules:
@@ -116,4 +127,30 @@ class Beliefs:
         low, high = (start + np.array([[-reach], [reach]]) * (run.levels == 0)).clip(0, 1)
         step = (model(np.append(start, 0))[0][1 : 1 + held.sum()] / pace[held]).max()
         box = np.append(low, min(step, 0) - 1), np.append(high, step + 1)
-        return solve(model, np.append(start, step + 1e-9), *box, K.iters).x[:-1]
+        return solve(model, np.append(start, step + 1e-9), *box, POLISHING_STEPS).x[:-1]
+
+
+class Lens:
+    """Maps the models' objectives to units in which the front F spans about 0 to 1, and back.
+
+    Distances there follow the user's units or, if `transformed`, the models' transforms, such as a logarithm.
+    """
+
+    def __init__(self, beliefs: Beliefs, F: Floats, transformed: bool) -> None:
+        self._beliefs, self._transformed = beliefs, transformed
+        T = beliefs.to_model(F)
+        self._ideal, scale = Frame.of(self._unscaled(T))
+        # A front that has no extent yet in some objective would never be given one, so the models' units help.
+        best = T.min(axis=0) + np.array([[0], [0.5]])
+        unit = np.diff(self._unscaled(best), axis=0)[0] + 1e-100
+        self._scale = np.maximum(scale, unit * max(1 / len(F), LEAST_EXTENT * np.median(scale / unit)))
+
+    def _unscaled(self, T: Floats) -> Floats:
+        return T if self._transformed else self._beliefs.from_model(T)
+
+    def apply(self, T: Floats) -> Floats:
+        return (self._unscaled(T) - self._ideal).clip(-10 * self._scale, 10 * self._scale) / self._scale
+
+    def invert(self, Z: Floats) -> Floats:
+        unscaled = self._ideal + Z * self._scale
+        return unscaled if self._transformed else self._beliefs.to_model(unscaled)

@@ -13,10 +13,10 @@ from parsimo.operators.lattice import default_population, lattice
 from parsimo.operators.pareto import non_dominated
 from parsimo.operators.reference_vectors import angle_penalized_survivors, neighbour_angles, unit_rows
 
-from .knobs import K
-
 #: RVEA's weight on the angle to a vector, against the distance from the ideal point.
 PRESSURE = 0.3
+#: The same weight when progress is measured.
+OFF_VECTOR = 5.0
 #: A design sets no scale if another gains 1 / STEEP times as much in other objectives as it loses in one.
 STEEP = 0.03
 #: Nor does one that lies this many times the median distance from the ideal point.
@@ -40,12 +40,12 @@ class Directions(NamedTuple):
 
     def corners(self, Z: Floats) -> Ints:
         """For each objective, the row that is best in all the others: where that objective's scale shows."""
-        return np.asarray((Z.sum(axis=1, keepdims=True) - (1 - STEEP) * Z).argmin(axis=0))
+        return np.asarray((Z.sum(axis=1, keepdims=True) - Z + STEEP * np.arcsinh(Z)).argmin(axis=0))
 
     def distances(self, Z: Floats) -> Floats:
         """(points, vectors): how far each point lies along each vector, plus a penalty for how far off it."""
         along = Z @ self.vectors.T
-        return np.asarray(along + K.theta * np.sqrt(abs(np.vecdot(Z, Z)[:, None] - along**2)))
+        return np.asarray(along + OFF_VECTOR * np.sqrt(abs(np.vecdot(Z, Z)[:, None] - along**2)))
 
 
 @cache

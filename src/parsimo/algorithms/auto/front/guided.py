@@ -11,9 +11,10 @@ from parsimo.operators.genetic import polynomial_mutation, sbx
 from parsimo.operators.reference_vectors import unit_rows
 
 from .elites import Frame, directions, scaled_limits
-from .knobs import K
 
-GENERATIONS = 12
+GENERATIONS, AIMING_STEPS = 8, 4
+#: The weight of missing a direction, against the distance along it.
+AIM = 6.0
 #: The number of designs that are `aimed`, times their variables.
 AIMED = 1500
 #: Smooths just enough to survive near repeats.
@@ -46,10 +47,10 @@ def varied(U: Floats, n: int, rng: Generator) -> Floats:
 def aimed(model: Surrogate, U: Floats, vectors: Floats) -> Floats:
     """Each row of U moved towards the front along its own vector, by Levenberg-Marquardt steps on the model."""
     n, n_axes = U.shape
-    # Residuals: the distance along the vector, and OFF_VECTOR times the offset from it.
-    weights = K.off * np.eye(vectors.shape[1]) + (1 - K.off) * vectors[:, :, None] * vectors[:, None]
+    # Residuals: the distance along the vector, and AIM times the offset from it.
+    weights = AIM * np.eye(vectors.shape[1]) + (1 - AIM) * vectors[:, :, None] * vectors[:, None]
     damping, residuals = np.full((n, 1, 1), 3.0), model.predict(U)[0][:, None] @ weights
-    for _ in range(K.lm):
+    for _ in range(AIMING_STEPS):
         nudged = model.predict((U[:, None] + 1e-4 * np.eye(n_axes)).reshape(-1, n_axes))[0]
         slopes = (nudged.reshape(n, n_axes, -1) @ weights - residuals) / 1e-4
         downhill = -np.vecdot(slopes, residuals)
@@ -74,19 +75,19 @@ def guided(U: Floats, points: Points, frame: Frame, rng: Generator) -> Floats:
         jolts = rng.normal(size=towards.vectors.shape) * towards.gamma[:, None] / np.sqrt(points.F.shape[1])
         towards = towards._replace(vectors=unit_rows((towards.vectors + jolts / 2).clip(1e-6)))
     Z, violation, new = model.Z, model.limits.clip(0).sum(axis=1), np.zeros(len(U), bool)
-    for generation in range(K.G + 2):
+    for generation in range(GENERATIONS + 2):
         keep = np.union1d(towards.winners(Z, violation), towards.corners(Z))
         U, Z, violation, new = U[keep], Z[keep], violation[keep], new[keep]
-        if generation > K.G:
+        if generation > GENERATIONS:
             break
-        if generation < K.G:
+        if generation < GENERATIONS:
             children = varied(U, max(len(towards.vectors), 200), rng)
         else:
             rows = rng.permutation(len(towards.vectors))[: AIMED // U.shape[1]]
             starts = np.append(towards.distances(Z).argmin(axis=0)[rows], towards.corners(Z))
             children = aimed(model, U[starts], np.vstack([towards.vectors[rows], np.eye(Z.shape[1])]))
         objectives, limits = model.predict(children)
-        U, Z = np.vstack([U, children]), np.vstack([Z, abs(objectives) if K.absz else objectives.clip(0)])
+        U, Z = np.vstack([U, children]), np.vstack([Z, abs(objectives)])
         violation = np.append(violation, limits.clip(0).sum(axis=1))
         new = np.append(new, np.ones(len(children), bool))
     if not new.any():

@@ -12,15 +12,18 @@ from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.operators.line_search import on_cells
 
 from .descent import WIDE, Queue, stencil
-from .structure import LINKED, noise_level, reversals, significant, trade_off_variables, way_along
+from .structure import LINKED, reversals, roughness, significant, trade_off_variables, way_along
 
 NOISE_PROBES, NOISE_STEP = 8, 1e-7
+RIPPLE_PROBES, RIPPLE_STEP = 5, 0.03
+#: An objective is rugged if its bumps along a short line exceed this share of its spread.
+RUGGED = 0.005
 #: With fewer variables, probing them in runs saves nothing.
 MANY_VARIABLES = 40
 #: The most designs in a round, which bounds the memory that it takes.
 ROUND = 256
 #: How many settings of the other variables are compared at each end of a trade-off variable.
-SETTINGS = 5
+SETTINGS = 4
 #: A trade-off variable is sampled until no step covers more of its way along the front than this.
 LONGEST_STEP, MOST_STEPS = 0.3, 14
 
@@ -44,21 +47,25 @@ class Probing(NamedTuple):
     #: (2, objectives): which objectives respond to the other variables at each end of `link`.
     responds: Bools = np.zeros((2, 0), bool)
 
+    #: If only a rugged problem is worth probing: the least bumps that count, and then the bumps found.
+    bumps: Floats | None = None
+
     @classmethod
-    def at(cls, base: Floats, at_base: Floats, spacing: Floats) -> "Probing":
-        n_var, n_obj = len(base), len(at_base)
-        touches, ends = np.ones((n_var, n_obj), bool), np.full((n_var, 2, n_obj), np.nan)
+    def at(cls, base: Floats, at_base: Floats, spacing: Floats, spread: Floats | None = None) -> "Probing":
+        """With the `spread` of each objective, it stops at once unless they have bumps that compare with it."""
+        n_var, n_out = len(base), len(at_base)
         return cls(
-            "noise",
-            base,
-            at_base,
-            spacing,
-            np.zeros(n_obj),
-            touches,
-            ends,
-            np.zeros(n_var, bool),
-            np.arange(0),
-            [],
+            stage="noise" if spread is None else "ripple",
+            base=base,
+            at_base=at_base,
+            spacing=spacing,
+            noise=np.zeros(n_out),
+            touches=np.ones((n_var, n_out), bool),
+            ends=np.full((n_var, 2, n_out), np.nan),
+            probed=np.zeros(n_var, bool),
+            trade_offs=np.arange(0),
+            tracks=[],
+            bumps=None if spread is None else RUGGED * spread,
         )
 
     @property
@@ -73,9 +80,10 @@ class Probing(NamedTuple):
 
     def plan(self, rng: Generator) -> Floats:
         match self.stage:
+            case "ripple":
+                return self._line(RIPPLE_PROBES, RIPPLE_STEP * rng.uniform(0.5, 1.5, len(self.base)))
             case "noise":
-                step = NOISE_STEP * np.where(self.base > 0.5, -1, 1) * (self.spacing == 0)
-                return self.base + np.arange(1, NOISE_PROBES + 1)[:, None] * step
+                return self._line(NOISE_PROBES, np.full(len(self.base), NOISE_STEP))
             case "runs":
                 far = (
                     self.base + rng.choice([-1, 1], len(self.base)) * rng.uniform(0.35, 0.45, len(self.base))
@@ -91,9 +99,16 @@ class Probing(NamedTuple):
     def read(self, F: Floats) -> "Probing":
         """Take in the results of `plan`, NaN for failures, and go on to the next stage that has work."""
         match self.stage:
+            case "ripple":
+                bumps = roughness(np.vstack([self.at_base, F]), order=3)
+                return self._replace(stage="noise" if _mostly(bumps > self.bumps) else "smooth", bumps=bumps)
             case "noise":
-                stage = "runs" if len(self.base) > MANY_VARIABLES else "singles"
-                return self._replace(stage=stage, noise=noise_level(np.vstack([self.at_base, F])))
+                noise = roughness(np.vstack([self.at_base, F]), order=2)
+                if self.bumps is not None and not _mostly(self.bumps > 3 * noise):
+                    return self._replace(stage="smooth")
+                return self._replace(
+                    stage="runs" if len(self.base) > MANY_VARIABLES else "singles", noise=noise
+                )
             case "runs":
                 changed = (significant(F - self.at_base, self.noise) != 0) | np.isnan(F)
                 return self._replace(touches=self._runs().T @ changed)._after_singles()
@@ -107,6 +122,10 @@ class Probing(NamedTuple):
             case "tracks":
                 return self._with_steps(F)._after_tracks()
         return self._read_link(F)
+
+    def _line(self, n: int, step: Floats) -> Floats:
+        inwards = np.where(self.base > 0.5, -1, 1) * (self.spacing == 0)
+        return np.asarray(self.base + np.arange(1, n + 1)[:, None] * step * inwards)
 
     def _moved(self, variables: Ints, values: Floats) -> Floats:
         return Queue.of(values, variables).designs(self.base, np.arange(len(values)))
@@ -166,7 +185,7 @@ class Probing(NamedTuple):
 
     def _read_link(self, F: Floats) -> "Probing":
         at_places = np.vstack([self.at_base, *self.ends[self.trade_offs]])
-        F = np.concatenate([at_places[:, None], F.reshape(len(at_places), SETTINGS - 1, -1)], axis=1)
+        F = np.concatenate([at_places[:, None], F.reshape(len(at_places), SETTINGS, -1)], axis=1)
         # Noise may grow with the values.
         growth = np.fmax.reduce(abs(F), axis=(0, 1)) / np.maximum(abs(self.at_base), 1e-300)
         noise = self.noise * np.nan_to_num(growth).clip(1, 10)
@@ -177,6 +196,11 @@ class Probing(NamedTuple):
         changes = abs(significant(F - F[:, :1], noise)).max(axis=1)
         responds = changes[1 + 2 * k : 3 + 2 * k] > 1e-6 * changes[0]
         return self._replace(stage="done", link=int(self.trade_offs[k]), responds=responds)
+
+
+def _mostly(holds: Bools) -> bool:
+    """For at least half of the objectives. The last entry is the violation's."""
+    return bool(holds[:-1].mean() >= 0.5)
 
 
 def _tidied(track: Floats) -> Floats:

@@ -16,6 +16,8 @@ class Sheet(NamedTuple):
     #: Designs that are best in the other variables, in rising order of the variable `link`.
     anchors: Floats
     link: int
+    #: It changes whenever the anchors may have.
+    version: int
 
     def place(self, U: Floats) -> Floats:
         """The designs at the coordinates U, in which equal steps go about equally far along the front."""

@@ -11,6 +11,9 @@ from numpy.random import Generator
 
 from parsimo.core.algorithm import Run
 from parsimo.core.arrays import Bools, Floats, Ints
+from parsimo.core.points import Points
+from parsimo.models.warping import HUGE
+from parsimo.operators.choosing import weighted
 from parsimo.operators.lattice import default_population
 
 from .descent import Descent
@@ -23,6 +26,13 @@ SHARED_SWEEPS = 25
 #: The shares of the budget that are kept for spreading along the front: from an anchor's first leap, which
 #: gains most, and from what follows it.
 LEAST_RESERVE, MOST_RESERVE = 0.1, 0.3
+#: Up to this many points are taken to be a first design, and not the fruit of a search.
+UNSEARCHED = 100
+
+
+def responses(points: Points) -> Floats:
+    """The objectives, then the violation: a variable that trades an objective against that is not aligned."""
+    return np.column_stack([points.F, points.violation]).clip(-HUGE, HUGE)
 
 
 def _allowance(run: Run, reserve: float) -> int:
@@ -85,14 +95,30 @@ class Anchor(NamedTuple):
 class Survey(NamedTuple):
     probing: Probing
     anchors: list[Anchor]
+    #: The number of finished rounds.
+    rounds: int = 0
     #: The anchor that the current round serves, and the number of workers that it was planned for.
     current: int = 0
     workers: int = 1
 
+    @classmethod
+    def begin(cls, elites: Points, run: Run, only_if_rugged: bool) -> "Survey":
+        """The base is the first design, near the middle, unless a search has already found better ones."""
+        base = run.done[:1]
+        near_middle = abs(base.X - 0.5).max(initial=0, where=run.levels == 0) <= 0.05
+        if not near_middle or len(run.done) > UNSEARCHED:
+            base = elites[[weighted(elites.F, np.ones(run.n_obj))]]
+        spacing = (run.levels > 0) / run.levels.clip(1)
+        spread = np.ptp(responses(run.done), axis=0) if only_if_rugged else None
+        return cls(Probing.at(base.X[0].clip(0, 1), responses(base)[0], spacing, spread), [])
+
+    def has_gained(self) -> bool:
+        return bool(self.anchors) and self.anchors[0].has_leapt()
+
     def plan(self, run: Run, workers: int, rng: Generator) -> tuple["Survey", Floats] | None:
         """The next round of designs, or None if there is nothing to gain from what the budget leaves."""
         probing, allowance = self.probing, _allowance(run, LEAST_RESERVE)
-        if probing.stage == "nothing" or allowance <= -LEAST_RESERVE / 2 * run.budget:
+        if probing.stage in ("smooth", "nothing") or allowance <= -LEAST_RESERVE / 2 * run.budget:
             return None
         if probing.stage != "done":
             if probing.stage == "singles" and 2 * len(probing.unprobed()) > allowance:
@@ -106,10 +132,10 @@ class Survey(NamedTuple):
 
     def read(self, F: Floats, run: Run) -> "Survey":
         if self.probing.stage != "done":
-            return self._replace(probing=self.probing.read(F))
+            return self._replace(probing=self.probing.read(F), rounds=self.rounds + 1)
         anchors = list(self.anchors)
         anchors[self.current] = anchors[self.current].read(F, _polishing_allowance(run), self.workers)
-        return self._replace(anchors=anchors)
+        return self._replace(anchors=anchors, rounds=self.rounds + 1)
 
     def _with_next_anchor(self, allowance: int) -> "Survey":
         """First the base. With a link, then each end of it, first the one at which more objectives respond."""
@@ -118,11 +144,12 @@ class Survey(NamedTuple):
             return self._replace(anchors=[self._base_anchor()])
         if probing.link < 0 or len(self.anchors) == 3 or not self.anchors[-1].has_leapt():
             return self
-        side = np.argsort(-probing.responds.sum(axis=1), kind="stable")[len(self.anchors) - 1]
+        side = np.argsort(-probing.responds[:, :-1].sum(axis=1), kind="stable")[len(self.anchors) - 1]
         station = probing.bounds()[probing.link, side]
         if any(station == anchor.start[probing.link] for anchor in self.anchors):
             return self
         start = self.anchors[0].best(probing.base)
+        start += 1e-9 * (0.5 - start) * (probing.spacing == 0)  # a repeat of a design would bring no result
         start[probing.link] = station
         anchor = self._anchor(start, probing.responds[side])
         return self._replace(anchors=[*self.anchors, anchor]) if 2 * anchor.sweep() + 9 <= allowance else self
@@ -136,8 +163,8 @@ class Survey(NamedTuple):
             unseen, effect_sizes(significant(probing.ends - probing.at_base, probing.noise)), units
         )
         units = np.maximum(units, 30 * probing.noise)
-        descents = []
-        for axes, objectives in blocks(probing.touches & aligned[:, None] & responds):
+        descents, objectives_alone = [], np.append(responds[:-1], False)
+        for axes, objectives in blocks(probing.touches & aligned[:, None] & objectives_alone):
             weights = objectives / units
             noise = float(np.linalg.norm(weights * probing.noise))
             descents.append(Descent.at(start[axes], axes, probing.spacing[axes], weights, noise))
@@ -184,6 +211,5 @@ class Survey(NamedTuple):
             0.98 * way_along(track[:, 1:]) + 0.02 * (t - t[0]) / np.ptp(t)
             for t, track in zip(values, probing.tracks, strict=True)
         ]
-        return Sheet(
-            probing.trade_offs, values, shares, np.array(sorted(anchors, key=lambda x: x[link])), link
-        )
+        stations = np.array(sorted(anchors, key=lambda x: x[link]))
+        return Sheet(probing.trade_offs, values, shares, stations, link, self.rounds)

@@ -12,19 +12,16 @@ from parsimo.core.arrays import Floats
 from parsimo.operators.pareto import non_dominated
 from parsimo.operators.reference_vectors import unit_rows
 
-from .knobs import K
-
-#: How far the reference point lies beyond the front, in units of the front's extent.
-MARGIN = 0.5
 EXACT_OBJECTIVES, RAYS = 4, 2048
 
 
 class Volume:
     """Objectives come in units in which the front spans about 0 to 1."""
 
-    def __init__(self, front: Floats, rng: Generator) -> None:
+    def __init__(self, front: Floats, margin: float, rng: Generator) -> None:
+        """The reference point lies `margin` beyond that span."""
         n_obj = front.shape[1]
-        self.front, self._reference = front, np.full(n_obj, 1 + K.margin)
+        self.front, self._reference = front, np.full(n_obj, 1 + margin)
         self._exact = n_obj <= EXACT_OBJECTIVES
         self._rays = unit_rows(abs(rng.normal(size=(64 if self._exact else RAYS, n_obj))) + 1e-9)
         self._covered = self._lengths(front).max(axis=0, initial=0)
