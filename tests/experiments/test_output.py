@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import typer
+from click.testing import CliRunner
 from scipy.spatial.distance import cdist
-from typer.testing import CliRunner
 
 import parsimo as ps
 from parsimo.cli.bench import bench
@@ -118,9 +117,7 @@ def test_a_reconstruction_says_so_in_every_format(format):
 
 
 def command(*arguments):
-    app = typer.Typer()
-    app.command()(bench)
-    return CliRunner().invoke(app, arguments, catch_exceptions=False)
+    return CliRunner().invoke(bench, arguments, catch_exceptions=False)
 
 
 def test_the_command_prints_tables_apart_from_progress_and_writes_plots():

@@ -1,96 +1,90 @@
 """`parsimo bench`."""
 
 from collections.abc import Callable
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Any
 
-from typer import Argument, Exit, Option
+from click import Choice, IntRange, argument, command, option
+from click.exceptions import Exit
 
 from parsimo.core.errors import InputError
 
+from . import options
 from .cluster import dask_client
 
-T = TypeVar("T")
-Words = list[str] | None
+
+def _list_option(*names: str, kind: Callable[[str], object] = str, help: str) -> Any:
+    """It may be repeated, and its values joined by commas."""
+
+    def split(_context: object, _parameter: object, given: tuple[str, ...]) -> list[object] | None:
+        try:
+            return [kind(word.strip()) for words in given for word in words.split(",")] or None
+        except ValueError:
+            raise InputError(
+                f"{names[0]} takes numbers joined by commas, such as 30,50, not {list(given)}."
+            ) from None
+
+    return option(*names, multiple=True, callback=split, metavar="LIST", help=help)
 
 
-class Format(StrEnum):
-    terminal = "terminal"
-    markdown = "markdown"
-    csv = "csv"
-    latex = "latex"
-
-
+@command
+@argument("grid", required=False)
+@_list_option("--problems", "--problem", help="Names, or paths like my.py:wing.")
+@_list_option("--algorithms", "--algorithm", help="Names or import paths.")
+@_list_option("--add", help="Algorithms to compare beside the grid's own.")
+@option("--baseline", help="The algorithm that the others are tested against.")
+@option("--runs", type=int, help="Seeds for each problem and algorithm.")
+@option("--first-seed", type=int, help="The first of those seeds.")
+@option("--budget", type=int, help="Evaluations for each run.")
+@option("--generations", type=int, help="The budget, in default populations.")
+@_list_option("--read-at", kind=int, help="Further numbers of evaluations to give totals for.")
+@_list_option("--n-var", kind=int, help="Numbers of variables.")
+@_list_option("--n-obj", kind=int, help="Numbers of objectives.")
+@_list_option("--instance", kind=int, help="Generated CEC 2017 instances, not the official one.")
+@option("--shifted", is_flag=True, help="Only the shifted variants; both with --plain.")
+@option("--plain", is_flag=True, help="Only the plain variants; both with --shifted.")
+@_list_option("--reference", kind=float, help="Score by the hypervolume up to this point.")
+@option("--quick", is_flag=True, help="A small part of the grid, for a first look.")
+@option("--folder", type=Path, help="Keeps the runs. By default parsimo-runs/bench.")
+@option("--stored-only", is_flag=True, help="Run nothing; show the stored runs.")
+@option("--workers", type=int, help="How many runs are made at once.")
+@options.scheduler
+@option(
+    "--format",
+    type=Choice(["terminal", "markdown", "csv", "latex"]),
+    default="terminal",
+    help="Of the tables.",
+)
+@option("--at", type=IntRange(min=1), help="Read the runs after this many evaluations.")
+@option("--median", is_flag=True, help="Show medians, not means.")
+@option("--holm", is_flag=True, help="Apply Holm's correction.")
+@option("--plot", type=Path, help="Write convergence plots to this HTML file.")
 def bench(
-    grid: Annotated[
-        str | None, Argument(help="A TOML file, or sapo-paper, sapo-ablation or rvea-wg-paper.")
-    ] = None,
-    problems: Annotated[
-        Words, Option("--problems", "--problem", help="Names, or paths like my.py:wing.")
-    ] = None,
-    algorithms: Annotated[Words, Option("--algorithms", "--algorithm", help="Names or import paths.")] = None,
-    add: Annotated[Words, Option(help="Algorithms to compare beside the grid's own.")] = None,
-    baseline: Annotated[str | None, Option(help="The algorithm that the others are tested against.")] = None,
-    runs: Annotated[int | None, Option(help="Seeds for each problem and algorithm.")] = None,
-    first_seed: Annotated[int | None, Option(help="The first of those seeds.")] = None,
-    budget: Annotated[int | None, Option(help="Evaluations for each run.")] = None,
-    generations: Annotated[int | None, Option(help="The budget, in default populations.")] = None,
-    read_at: Annotated[Words, Option(help="Further numbers of evaluations to give totals for.")] = None,
-    n_var: Annotated[Words, Option(help="Numbers of variables.")] = None,
-    n_obj: Annotated[Words, Option(help="Numbers of objectives.")] = None,
-    instance: Annotated[Words, Option(help="Generated CEC 2017 instances, not the official one.")] = None,
-    shifted: Annotated[
-        bool, Option("--shifted", help="Only the shifted variants; both with --plain.")
-    ] = False,
-    plain: Annotated[bool, Option("--plain", help="Only the plain variants; both with --shifted.")] = False,
-    reference: Annotated[Words, Option(help="Score by the hypervolume up to this point.")] = None,
-    quick: Annotated[bool, Option("--quick", help="A small part of the grid, for a first look.")] = False,
-    folder: Annotated[Path | None, Option(help="Keeps the runs.", show_default="parsimo-runs/bench")] = None,
-    stored_only: Annotated[bool, Option("--stored-only", help="Run nothing; show the stored runs.")] = False,
-    workers: Annotated[int | None, Option(help="How many runs are made at once.")] = None,
-    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
-    format: Annotated[Format, Option(help="The form of the tables.")] = Format.terminal,
-    at: Annotated[int | None, Option(help="Read the runs after this many evaluations.", min=1)] = None,
-    median: Annotated[bool, Option("--median", help="Show medians, not means.")] = False,
-    holm: Annotated[bool, Option("--holm", help="Apply Holm's correction.")] = False,
-    plot: Annotated[Path | None, Option(help="Write convergence plots to this HTML file.")] = None,
+    grid: str | None,
+    shifted: bool,
+    plain: bool,
+    scheduler: str | None,
+    format: Any,
+    plot: Path | None,
+    **settings: Any,
 ) -> None:
     """Compare algorithms on problems over several seeds.
 
-    Run it again to resume. Options replace the grid's own settings; join lists with commas.
+    GRID is a TOML file, or sapo-paper, sapo-ablation or rvea-wg-paper. Run it again to resume. Options
+    replace the grid's own settings; join lists with commas.
     """
     from parsimo import experiments
 
     if plot and plot.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The plots are a web page. Give --plot a name that ends in .html, not {plot}.")
+    view = {name: settings.pop(name) for name in ("at", "median", "holm")}
+    variants = [False] * plain + [True] * shifted or None
     with dask_client(scheduler) as client:
-        comparison = experiments.bench(
-            grid,
-            problems=_split("--problems", problems, str),
-            algorithms=_split("--algorithms", algorithms, str),
-            add=_split("--add", add, str) or (),
-            baseline=baseline,
-            runs=runs,
-            first_seed=first_seed,
-            budget=budget,
-            generations=generations,
-            read_at=_split("--read-at", read_at, int),
-            n_var=_split("--n-var", n_var, int),
-            n_obj=_split("--n-obj", n_obj, int),
-            instance=_split("--instance", instance, int),
-            shifted=[False] * plain + [True] * shifted or None,
-            reference=_split("--reference", reference, float),
-            quick=quick,
-            folder=folder,
-            stored_only=stored_only,
-            workers=workers,
-            client=client,
-        )
-    if format is Format.terminal:
-        comparison.show(at=at, median=median, holm=holm)
+        comparison = experiments.bench(grid, shifted=variants, client=client, **options.given(settings))
+    if format == "terminal":
+        comparison.show(**view)
     else:
-        print(comparison.table(format.value, at=at, median=median, holm=holm), end="")
+        print(comparison.table(format, **view), end="")
     if plot:
         try:
             comparison.plot().write_html(plot)
@@ -100,10 +94,3 @@ def bench(
             ) from None
     if comparison.failures:
         raise Exit(1)
-
-
-def _split(option: str, given: Words, kind: Callable[[str], T]) -> list[T] | None:
-    try:
-        return [kind(word.strip()) for words in given for word in words.split(",")] if given else None
-    except ValueError:
-        raise InputError(f"{option} takes numbers joined by commas, such as 30,50, not {given}.") from None

@@ -1,25 +1,24 @@
 """`parsimo check`."""
 
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from typer import Option
+from click import command, option
 
 from parsimo.core.errors import InputError, SimulatorError, closest, listed, suggest
 
-from .options import StudyFile
+from . import options
 
 if TYPE_CHECKING:
     from parsimo.core.arrays import Floats
     from parsimo.core.problem import Problem
 
 
-def check(
-    file: StudyFile,
-    at: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="Use this value, not the middle of its range.")
-    ] = None,
-) -> None:
+@command
+@options.study_file
+@option("--at", metavar="NAME=VALUE", multiple=True, help="Use this value, not the middle of its range.")
+def check(file: Path, at: tuple[str, ...]) -> None:
     """Run one evaluation and explain it. No study is stored."""
     import numpy as np
 
@@ -34,7 +33,7 @@ def check(
 
     spec = read_study(file)
     problem, definition = spec.problem, spec.problem.definition
-    X = _design(problem, at or [])
+    X = _design(problem, at)
     with closing(open_evaluator(problem, 1, spec.simulator().timeout, None, file)) as evaluator:
         print(f"Design:\n{table(definition.space.design(X[0]).items())}", flush=True)
         _note_placeholders(problem)
@@ -61,7 +60,7 @@ def check(
     print(f"\nThe simulator works. Next: parsimo run {file}")
 
 
-def _design(problem: "Problem", assignments: list[str]) -> "Floats":
+def _design(problem: "Problem", assignments: tuple[str, ...]) -> "Floats":
     """The middle of the box, or else a design that the rules allow, with the user's values put in."""
     import numpy as np
 

@@ -1,13 +1,13 @@
 """`parsimo init`."""
 
 import json
+import os
 import re
 import shlex
 import shutil
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+from click import argument, command, option
 
 import parsimo
 from parsimo.core import limits
@@ -44,20 +44,12 @@ _COMMAND_NOTES = """# files = ["mesh.dat"]        # copied into the folder of ea
 # output = "results.txt"      # where the `name = value` lines or the JSON are, if not on standard output"""
 
 
-def init(
-    file: Annotated[
-        Path | None, Argument(metavar="[STUDY.toml]", help="The study file to write; by default study.toml.")
-    ] = None,
-    template: Annotated[
-        Path | None, Option(help="An input file of your program, with {name} placeholders.")
-    ] = None,
-    command: Annotated[
-        str | None, Option(help='How to run your program, such as "ngspice -b amp.cir".')
-    ] = None,
-    example: Annotated[
-        str | None, Option(metavar="NAME", help="Copy out an example (truss, opamp) as a folder.")
-    ] = None,
-) -> None:
+@command
+@argument("file", metavar="[STUDY.toml]", type=Path, required=False)
+@option("--template", type=Path, help="An input file of your program, with {name} placeholders.")
+@option("--command", help='How to run your program, such as "ngspice -b amp.cir".')
+@option("--example", metavar="NAME", help="Copy out an example (truss, opamp) as a folder.")
+def init(file: Path | None, template: Path | None, command: str | None, example: str | None) -> None:
     """Write a commented study file to start from, or copy out an example."""
     if example:
         _copy_example(example, file or Path(example))
@@ -84,8 +76,6 @@ def init(
 
 
 def _study_of_program(file: Path, template: Path | None, arguments: list[str]) -> str:
-    import os
-
     from parsimo.evaluators.command import PLACEHOLDER
 
     def quoted(value: object) -> str:

@@ -1,21 +1,25 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+from click import argument, option
 
-StudyFile = Annotated[Path, Argument(metavar="STUDY.toml", help="The study file.")]
-AnyStudy = Annotated[Path, Argument(metavar="STUDY", help="A study file (.toml) or a stored study (.db).")]
-Stored = Annotated[
-    Path | None, Option("--study", help="The stored study. By default STUDY.db, beside the study file.")
-]
-Budget = Annotated[int | None, Option(help="The total number of evaluations, over all restarts.")]
-Seed = Annotated[int | None, Option(help="The seed of a new study.")]
-AlgorithmName = Annotated[str | None, Option(help="The algorithm of a new study; see `parsimo list`.")]
-WarmStart = Annotated[
-    Path | None, Option(help="Earlier results, as CSV or a stored study. They cost no budget.")
-]
+study_file = argument("file", metavar="STUDY.toml", type=Path)
+any_study = argument("path", metavar="STUDY", type=Path)
+study = option("--study", type=Path, help="The stored study. By default STUDY.db, beside the study file.")
+budget = option("--budget", type=int, help="The total number of evaluations, over all restarts.")
+seed = option("--seed", type=int, help="The seed of a new study.")
+algorithm = option("--algorithm", help="The algorithm of a new study; see `parsimo list`.")
+warm_start = option(
+    "--warm-start", type=Path, help="Earlier results, as CSV or a stored study. They are free."
+)
+scheduler = option("--scheduler", metavar="ADDRESS", help="Evaluate on this Dask scheduler's workers.")
+
+
+def given(values: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user set, which override the study file."""
+    return {name: value for name, value in values.items() if value is not None and value != ()}
 
 
 def is_study_file(path: Path) -> bool:

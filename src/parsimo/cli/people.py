@@ -2,59 +2,50 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Option
+from click import argument, command, option
 
 from parsimo.core.errors import StudyError
 
-from .options import AlgorithmName, AnyStudy, Budget, Seed, Stored, WarmStart, is_study_file, stored_path
+from . import options
+from .options import is_study_file, stored_path
 
 if TYPE_CHECKING:
     from parsimo.study.ask_tell import Study
 
 
-def _open(
-    path: Path,
-    study: Path | None,
-    budget: int | None = None,
-    algorithm: str | None = None,
-    seed: int | None = None,
-    warm_start: Path | None = None,
-) -> "Study":
+def _open(path: Path, study: Path | None, **overrides: Any) -> "Study":
     from parsimo.core.problem import Problem
     from parsimo.study.ask_tell import Study
     from parsimo.study.result import load
 
-    from .study_file import read_study
-
     stored = stored_path(path, study)
     if not is_study_file(path):
-        problem = Problem.from_definition(load(stored).definition)
-        return Study(problem, budget, algorithm, seed, study=stored, warm_start=warm_start)
+        return Study(Problem.from_definition(load(stored).definition), study=stored, **overrides)
+    from .study_file import read_study
+
     spec = read_study(path)
-    return Study(spec.problem, *spec.overridden(budget, algorithm, seed), study=stored, warm_start=warm_start)
+    return Study(spec.problem, study=stored, **spec.opening() | overrides)
 
 
-def ask(
-    path: AnyStudy,
-    count: Annotated[int, Option("--count", "-n", help="How many designs.")] = 1,
-    pending: Annotated[
-        bool, Option("--pending", help="Print again the designs that still await a result.")
-    ] = False,
-    study: Stored = None,
-    budget: Budget = None,
-    seed: Seed = None,
-    algorithm: AlgorithmName = None,
-    warm_start: WarmStart = None,
-) -> None:
+@command
+@options.any_study
+@option("--count", "-n", default=1, help="How many designs.")
+@option("--pending", is_flag=True, help="Print again the designs that still await a result.")
+@options.study
+@options.budget
+@options.seed
+@options.algorithm
+@options.warm_start
+def ask(path: Path, count: int, pending: bool, study: Path | None, **overrides: Any) -> None:
     """Print new designs as CSV, with empty columns for their outputs."""
     import numpy as np
 
     from parsimo.study.rows import column_name
     from parsimo.study.sheets import write_csv
 
-    with _open(path, study, budget, algorithm, seed, warm_start) as opened:
+    with _open(path, study, **options.given(overrides)) as opened:
         trials = opened.pending if pending else opened.ask(count)
         waiting = len(opened.pending)
     definition = opened.problem.definition
@@ -70,13 +61,11 @@ def ask(
     )
 
 
-def tell(
-    path: AnyStudy,
-    results: Annotated[
-        Path, Argument(metavar="RESULTS.csv", help="What `ask` printed, with outputs filled in.")
-    ],
-    study: Stored = None,
-) -> None:
+@command
+@options.any_study
+@argument("results", metavar="RESULTS.csv", type=Path)
+@options.study
+def tell(path: Path, results: Path, study: Path | None) -> None:
     """Read results from CSV, in any order. A file with one bad row changes nothing."""
     stored = stored_path(path, study)
     if not stored.is_file():

@@ -113,14 +113,14 @@ class StudySpec(NamedTuple):
     settings: Settings
     algorithm: Algorithm[Any] | None
 
-    def overridden(self, budget: int | None, algorithm: str | None, seed: int | None) -> tuple[Any, Any, Any]:
-        """The budget, algorithm and seed, from the command line if given there."""
-        settings = self.settings
-        return (
-            settings.budget if budget is None else budget,
-            algorithm or self.algorithm,
-            settings.seed if seed is None else seed,
-        )
+    def opening(self) -> dict[str, Any]:
+        """The arguments that `Study` and `minimize` share."""
+        return {"budget": self.settings.budget, "algorithm": self.algorithm, "seed": self.settings.seed}
+
+    def running(self) -> dict[str, Any]:
+        """The further arguments of `minimize`."""
+        stops = self.settings.model_dump(include={"workers", "max_time", "target", "stall", "give_up_after"})
+        return stops | self.simulator().model_dump(include={"timeout", "retry_timeouts"})
 
     def simulator(self) -> SimulatorTable:
         if self.settings.simulator is None:

@@ -3,11 +3,12 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Option
+from click import command, option
 
-from .options import AnyStudy, Stored, stored_path
+from . import options
+from .options import stored_path
 
 if TYPE_CHECKING:
     from parsimo.study.result import Result
@@ -19,11 +20,11 @@ def _load(path: Path, study: Path | None) -> "Result":
     return load(stored_path(path, study))
 
 
-def status(
-    path: AnyStudy,
-    study: Stored = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON, for scripts.")] = False,
-) -> None:
+@command
+@options.any_study
+@options.study
+@option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+def status(path: Path, study: Path | None, as_json: bool) -> None:
     """Show how far a study is, and its best design. Safe while it runs."""
     result = _load(path, study)
     print(json.dumps(_facts(result), indent=2) if as_json else result)
@@ -49,11 +50,11 @@ def _facts(result: "Result") -> dict[str, Any]:
     return json.loads(json.dumps(facts), parse_constant=lambda _: None)  # type: ignore[no-any-return]  # NaN is not JSON
 
 
-def export(
-    path: AnyStudy,
-    study: Stored = None,
-    front: Annotated[bool, Option("--front", help="Only the best designs.")] = False,
-) -> None:
+@command
+@options.any_study
+@options.study
+@option("--front", is_flag=True, help="Only the best designs.")
+def export(path: Path, study: Path | None, front: bool) -> None:
     """Print every evaluation as CSV. Safe while the study runs."""
     from parsimo.study.sheets import write_csv
 
@@ -61,17 +62,16 @@ def export(
     write_csv((result.front if front else result.evaluated).columns(), sys.stdout)
 
 
-def report(
-    path: AnyStudy,
-    study: Stored = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="By default STUDY.html, beside the study.")
-    ] = None,
-) -> None:
+@command
+@options.any_study
+@options.study
+@option("--output", "-o", type=Path, help="By default STUDY.html, beside the study.")
+def report(path: Path, study: Path | None, output: Path | None) -> None:
     """Write one HTML file that shows the answer, and works offline. Safe while the study runs."""
     print(_load(path, study).report(output or stored_path(path, study).with_suffix(".html")))
 
 
+@command("list")
 def list_names() -> None:
     """List the algorithms and the built-in problems."""
     from parsimo.algorithms import ALGORITHMS, label

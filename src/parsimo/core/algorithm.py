@@ -1,14 +1,18 @@
 """The contract between an algorithm and the study that drives it."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
-from numpy.random import Generator
-from numpy.typing import ArrayLike
 
 from .arrays import Bools, Floats, Ints
 from .points import Points
+
+if TYPE_CHECKING:  # reading a study should not pay for numpy.random
+    from numpy.random import Generator
+    from numpy.typing import ArrayLike
 
 State = TypeVar("State")
 

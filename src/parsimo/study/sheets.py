@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -46,6 +46,7 @@ class Sheet:
         for place, name in enumerate(self.header):
             self._places.setdefault(_folded(name), []).append(place)
         self._used: set[int] = set()
+        self._column_marks = cache(lambda name: _decimal_marks(self.texts(name)))
 
     @classmethod
     def from_columns(cls, source: str, columns: Mapping[Any, Any], rows: Sequence[object]) -> "Sheet":
@@ -160,7 +161,7 @@ class Sheet:
             )
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
-        marks = self._marks or ({"."} if "," not in plain else set())
+        marks = self._column_marks(name) or self._marks or ({"."} if "," not in plain else set())
         if len(marks) != 1:
             options = " or ".join(f"{value:g}" for value in readings.values())
             raise self.error(
@@ -171,17 +172,16 @@ class Sheet:
 
     @cached_property
     def _marks(self) -> set[str]:
-        """The decimal marks that the cells show beyond doubt. Without a comma anywhere, it is the point."""
-        columns = [
-            column
-            for column in self._columns
-            if not isinstance(column, np.ndarray) or column.dtype.kind in "OU"
-        ]
+        """Those of the whole sheet. Without a comma anywhere, it is the point."""
+        columns = [c for c in self._columns if not isinstance(c, np.ndarray) or c.dtype.kind in "OU"]
         cells = [cell for column in columns for cell in column if isinstance(cell, str)]
-        if not any("," in cell for cell in cells):
-            return {"."}
-        found = (_readings(cell.strip().translate(_PLAIN).lower()) for cell in set(cells))
-        return {next(iter(readings)) for readings in found if len(readings) == 1}
+        return _decimal_marks(cells) if any("," in cell for cell in cells) else {"."}
+
+
+def _decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that the cells show beyond doubt."""
+    found = (_readings(cell.strip().translate(_PLAIN).lower()) for cell in set(cells))
+    return {next(iter(readings)) for readings in found if len(readings) == 1}
 
 
 def _readings(text: str) -> dict[str, float]:
