@@ -36,7 +36,7 @@ def convergence_charts(result: Result, rows: Ints) -> list[Chart]:
     evaluated, objectives = result.evaluated, result.definition.objectives
     if not result.feasible:
         allowed = ~evaluated.failed & (evaluated.origin != Origin.OUTSIDE)
-        title = "sum of the amounts by which limits are broken"
+        title = "total violation of the limits"
         return [Chart("", _progress(result, rows, evaluated.violation, allowed, 1, title, "violation"))]
     charts = (
         [Chart("Whole front", _front_progress(result))]
@@ -110,21 +110,17 @@ def _progress(
 
 
 def _evaluations(paid: Ints) -> Json:
+    last = int(paid.max(initial=1))
     return axis(
-        "evaluations",
-        rangemode="tozero",
-        tickformat=",d",
-        **({"dtick": 1} if paid.max(initial=0) < 8 else {}),
+        "evaluations", range=[-0.015 * last, 1.02 * last], tickformat=",d", dtick=1 if last < 8 else None
     )
 
 
 def _steps(name: str, paid: Ints, best: Floats) -> Json:
-    changes = (
-        np.flatnonzero(np.r_[True, best[1:] != best[:-1]] | (np.arange(len(best)) == len(best) - 1))
-        if len(best)
-        else paid
-    )
-    changes = changes[:: -(len(changes) // MOST_DOTS + 1)][::-1]
+    corner = np.ones(len(best), bool)
+    corner[1:-1] = best[1:-1] != best[:-2]
+    # Thinned from the end, which must stay.
+    changes = np.flatnonzero(corner)[:: -(corner.sum() // MOST_DOTS + 1)][::-1]
     return {
         "type": "scatter",
         "mode": "lines",
@@ -160,7 +156,7 @@ def running_hypervolume(gains: Floats) -> Floats:
     """
     n, n_obj = gains.shape
     directions = abs(
-        np.random.default_rng(0).normal(size=(int(np.clip(_EFFORT / gains.size, 64, 2048)), n_obj))
+        np.random.default_rng(0).normal(size=(int(np.clip(_EFFORT / max(gains.size, 1), 64, 2048)), n_obj))
     )
     stretches = (np.linalg.norm(directions, axis=1, keepdims=True) / directions).astype(np.float32)
     columns, volume = gains.T.astype(np.float32, order="C"), np.zeros(n)

@@ -12,7 +12,7 @@ from .table import on_front
 from .words import number
 
 #: The most lines that parallel coordinates can show apart.
-MOST_LINES = 300
+MOST_LINES = 150
 _SHADES = [[0, "#f2c53d"], [0.35, "#3fb08a"], [0.7, "#2c6fb3"], [1, "#2b2a72"]]
 
 
@@ -38,9 +38,7 @@ def front_charts(result: Result, rows: Ints) -> list[Chart]:
 def _scatter(result: Result, front: Designs, beaten: Designs, x: int, y: int, shade: int | None) -> Json:
     objectives = result.definition.objectives
     hover = f"{label(objectives[x].text)} = %{{x:.6g}}<br>{label(objectives[y].text)} = %{{y:.6g}}"
-    behind = dots(
-        "feasible, but beaten", *beaten.F.T[[x, y]], beaten.id, hover, color=GREY, size=5, opacity=0.55
-    )
+    behind = dots("beaten", *beaten.F.T[[x, y]], beaten.id, hover, color=GREY, size=5, opacity=0.55)
     look: Json = {
         "color": BLUE,
         "size": 10 if len(front) < 300 else 6,
@@ -65,7 +63,7 @@ def _scatter(result: Result, front: Designs, beaten: Designs, x: int, y: int, sh
         dots("on the front", *front.F.T[[x, y]], front.id, hover, **look),
         highlight("the design shown", *result.answer.F.T[[x, y]]),
     ]
-    return figure(traces, *(value_axis(goal(objectives[i]), result.front.F[:, i]) for i in (x, y)), 560)
+    return figure(traces, *(value_axis(goal(objectives[i]), result.front.F[:, i]) for i in (x, y)), 630)
 
 
 def _parallel(result: Result, front: Designs) -> Json:
@@ -90,7 +88,7 @@ def _parallel(result: Result, front: Designs) -> Json:
     lines |= {
         "mode": "lines",
         "line": {"color": BLUE, "width": 1, "simplify": False},
-        "opacity": 0.6 if len(Y) < 40 else 0.25,
+        "opacity": 0.6 if len(Y) < 40 else 0.35,
     }
     answer = highlight("the design shown", x, Y[trials == result.answer.id[0]][0, :-1], line=True)
     best, worst = (extreme(whole.minimized, axis=0) * result.definition.signs for extreme in (np.min, np.max))

@@ -1,20 +1,14 @@
-"""Which variables matter: how much worse a model predicts held-out designs once a variable is shuffled.
-
-Errors are measured in ranks, so that a few wild outputs decide nothing. The model, its settings and the
-variables that it gets are all chosen without the designs on which it is scored.
-"""
+"""Which variables matter to which outputs, as far as a model of the study can tell."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 from threadpoolctl import threadpool_limits
 
-from parsimo.core.arrays import Floats, Ints
-from parsimo.core.space import Space
+from parsimo.core.arrays import Floats
+from parsimo.core.expressions import Constraint
 from parsimo.journal.record import Origin
-from parsimo.models.gaussian_process import GaussianProcess, first_settings
-from parsimo.operators.choosing import farthest_first
+from parsimo.study.designs import Designs
 from parsimo.study.result import Result
 
 from .findings import LimitFinding
@@ -24,13 +18,11 @@ LEAST_DESIGNS = 15
 #: Below this cross-validated R^2 a model backs no claim; from the second on, its fit is good.
 USABLE_FIT, GOOD_FIT = 0.3, 0.7
 FOLDS = 3
+LEAST_SHARE = 0.02
 _MOST_OUTPUTS = 12
 _MOST_SHOWN = 16
-_MODEL_DESIGNS = 210
-_MODEL_VARIABLES = 30
-_MODEL_CHOICES = 8
-_SCREENING_CELLS = 4_000_000
-_STEPS = 12
+_POOL_CELLS = 4_000_000
+_LEAST_POOL = 100
 
 
 class Influence(NamedTuple):
@@ -44,6 +36,8 @@ class Importance(NamedTuple):
     #: The most important first.
     variables: list[str]
     influences: list[Influence]
+    #: The variables that stay below LEAST_SHARE in every usable model.
+    minor: list[str]
     designs: int
     outputs_left_out: int
 
@@ -53,97 +47,46 @@ def importance(result: Result, limits: Limits, tightest: list[LimitFinding]) -> 
     evaluated, space = result.evaluated, result.definition.space
     rng = np.random.default_rng(0)
     usable = rng.permutation(np.flatnonzero(~evaluated.failed & (evaluated.origin != Origin.OUTSIDE)))
-    if len(usable) < LEAST_DESIGNS or not space.axes:
+    if len(usable) < LEAST_DESIGNS:
         return None
-    pool = evaluated.take(usable[: max(_SCREENING_CELLS // len(space), _MODEL_DESIGNS)])
-    outputs = dict(zip((objective.text for objective in result.definition.objectives), pool.F.T, strict=True))
-    measured = dict(zip(limits.all, limits.values(pool), strict=True))
-    by_text = {limit.text: limit for limit in limits.all}
-    for limit in (by_text[finding.text] for finding in tightest):
-        name = limit.names[0] if limit.plain and len(limit.names) == 1 else limit.text
-        outputs.setdefault(name, measured[limit])
-    varying = [name for name, values in outputs.items() if values.min() < values.max()]
-    if not varying:
+    pool = evaluated.take(usable[: max(_POOL_CELLS // len(space), _LEAST_POOL)])
+    outputs = _varying_outputs(result, pool, limits, tightest)
+    if not outputs:
         return None
 
-    features, owners = _features(space, pool.X)
+    from .cross_validation import CrossValidation  # SciPy loads slowly
+
     with threadpool_limits(1):
-        # A search crowds round its best designs, and predicting a near twin would flatter the fit.
-        candidates = features[
-            : min(10 * _MODEL_DESIGNS, _SCREENING_CELLS // (20 * len(space)) + _MODEL_DESIGNS), :500
-        ]
-        rows = farthest_first(candidates, min(_MODEL_DESIGNS, max(3 * len(pool) // 4, 60)), [0])
-        scored = {
-            name: _scored(features, owners, outputs[name], rows, rng) for name in varying[:_MOST_OUTPUTS]
-        }
-    trusted = {name: shares for name, (fit, shares) in scored.items() if fit >= USABLE_FIT}
-    total = sum(trusted.values(), np.zeros(len(space.axes)))
-    shown = [
-        axis
-        for axis in np.argsort(-total, kind="stable")[:_MOST_SHOWN]
-        if total[axis] >= 0.005 or (trusted and len(total) <= _MOST_SHOWN)
-    ]
+        validation = CrossValidation(space, pool.X, FOLDS)
+        scores = {name: validation.score(outputs[name], rng) for name in list(outputs)[:_MOST_OUTPUTS]}
+    trusted = {name: shares for name, (fit, shares) in scores.items() if fit >= USABLE_FIT}
+    peak = np.max([np.zeros(len(space.axes)), *trusted.values()], axis=0)
+    shown = np.argsort(-peak, kind="stable")[: min((peak >= LEAST_SHARE).sum(), _MOST_SHOWN)]
     return Importance(
         [space.axes[axis] for axis in shown],
         [
             Influence(name, fit, shares[shown].tolist() if name in trusted else None)
-            for name, (fit, shares) in scored.items()
+            for name, (fit, shares) in scores.items()
         ],
-        len(rows),
-        len(varying) - len(scored),
+        [name for name, share in zip(space.axes, peak, strict=True) if trusted and share < LEAST_SHARE],
+        len(validation.rows),
+        len(outputs) - len(scores),
     )
 
 
-def _features(space: Space, X: Floats) -> tuple[Floats, Ints]:
-    """The model's inputs, and the axis behind each. A choice has one for each of its commonest values."""
-    U = space.to_unit(X)
-    blocks, owners = [U[:, ~space.unordered]], [np.flatnonzero(~space.unordered)]
-    for axis in np.flatnonzero(space.unordered):
-        values, counts = np.unique(U[:, axis], return_counts=True)
-        blocks.append(0.5 * (U[:, [axis]] == values[np.argsort(-counts)[:_MODEL_CHOICES]]))
-        owners.append(np.full(blocks[-1].shape[1], axis))
-    return np.hstack(blocks), np.concatenate(owners)
+def _varying_outputs(
+    result: Result, pool: Designs, limits: Limits, tightest: list[LimitFinding]
+) -> dict[str, Floats]:
+    names = [objective.text.strip("`") for objective in result.definition.objectives]
+    outputs = dict(zip(names, pool.F.T, strict=True))
+    measured = {
+        limit.text: (_subject(limit), values)
+        for limit, values in zip(limits.all, limits.values(pool), strict=True)
+    }
+    for finding in tightest:
+        outputs.setdefault(*measured[finding.text])
+    return {name: values for name, values in outputs.items() if values.min() < values.max()}
 
 
-def _scored(features: Floats, owners: Ints, y: Floats, rows: Ints, rng: Generator) -> tuple[float, Floats]:
-    """The cross-validated R^2 on `rows`, and each axis's share of the harm that shuffling does."""
-    levels, counts = np.unique(y[rows], return_counts=True)
-    middles = np.cumsum(counts) - counts / 2
-    ranks = np.interp(y, levels, middles)
-    error, harm = 0.0, np.zeros(owners.max() + 1)
-    for fold in range(FOLDS):
-        test, train = rows[fold::FOLDS], np.delete(rows, slice(fold, None, FOLDS))
-        columns = _promising(features, ranks, test)
-        seen, unseen = features[np.ix_(train, columns)], features[np.ix_(test, columns)]
-        model = GaussianProcess(
-            seen, y[train, None], first_settings(len(columns), 1), seen.mean(axis=0), [0], _STEPS
-        )
-        axes = np.unique(owners[columns])
-        shuffled = (np.where(owners[columns] == axis, rng.permutation(unseen), unseen) for axis in axes)
-        errors = np.array(
-            [
-                np.square(
-                    np.interp(model.from_model(model.mean(U))[:, 0], levels, middles) - ranks[test]
-                ).sum()
-                for U in (unseen, *shuffled)
-            ]
-        )
-        error += errors[0]
-        harm[axes] += errors[1:] - errors[0]
-    harm = harm.clip(min=0)
-    spread = ranks[rows].var() * len(rows)
-    return (1 - error / spread if spread else 0.0), harm / (harm.sum() or 1)
-
-
-def _promising(features: Floats, ranks: Floats, held_out: Ints) -> Ints:
-    """Of too many inputs, those along which the ranks slope or bend most."""
-    if features.shape[1] <= _MODEL_VARIABLES:
-        return np.arange(features.shape[1])
-    centred = ranks - np.delete(ranks, held_out).mean()
-    centred[held_out] = 0
-    slopes = features - features.mean(axis=0)
-    bends = slopes**2 - (slopes**2).mean(axis=0)
-    explained = sum(
-        (centred @ part) ** 2 / (np.vecdot(part, part, axis=0) + 1e-12) for part in (slopes, bends)
-    )
-    return np.argsort(-explained)[:_MODEL_VARIABLES]
+def _subject(limit: Constraint) -> str:
+    return limit.names[0] if limit.plain and len(limit.names) == 1 else limit.text

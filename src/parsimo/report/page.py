@@ -8,15 +8,16 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import parsimo
-from parsimo.core.errors import InputError
+from parsimo.core.errors import InputError, listed
 from parsimo.journal.store import is_database
 from parsimo.study.result import Result
 from parsimo.study.summary import ENDINGS
 
-from . import standing, words
+from . import importance, standing, words
 from .convergence import convergence_charts
 from .findings import bound_findings, failure_groups, limit_findings
 from .front import MOST_LINES, front_charts
@@ -63,9 +64,8 @@ def notebook_html(result: Result) -> str:
     return _render("notebook.html", result, table=Table(result, Limits(result), result.answer))
 
 
+@np.errstate(all="ignore")  # a simulator's 1e308 overflows a chart's arithmetic, and leaves a gap there
 def _page(result: Result) -> str:
-    from . import importance
-
     limits, most = Limits(result), affordable_rows(result)
     table = Table(result, limits, result.evaluated.take(telling_rows(result, most)))
     drawn = telling_rows(result, min(most, MOST_DOTS))
@@ -116,6 +116,7 @@ def _templates() -> Environment:
         "percent": words.percent,
         "counted": words.counted,
         "duration": words.duration,
+        "listed": listed,
         "grouped": "{:,}".format,
     }
     environment.globals.update(

@@ -13,7 +13,7 @@ from parsimo.study.designs import Designs
 from parsimo.study.result import Result
 
 #: A limit binds when its margin is below this share of its size.
-BINDING = 0.02
+BINDING = 0.05
 #: A real variable is on a bound when it is within this share of its range.
 ON_BOUND = 0.005
 _EARLY_DESIGNS = 30

@@ -74,19 +74,20 @@ def axis(title: str, **settings: Any) -> Json:
         "zeroline": False,
         "automargin": True,
         "exponentformat": "e",
+        "minexponent": 5,
     }
-    return {"title": {"text": title, "standoff": 10}} | look | settings
+    return {"title": {"text": title, "standoff": 10, "font": {"size": 13}}} | look | settings
 
 
 def value_axis(title: str, focus: Floats) -> Json:
-    """An axis that frames `focus`, on a log scale if that spans decades."""
+    """An axis that frames `focus`, on a log scale if a straight one would squash most of it."""
     focus = focus[np.isfinite(focus)]
     if not len(focus) or focus.min() == focus.max():
         return axis(title)
-    log = focus.max() / 50 > focus.min() > 0
+    log = focus.min() > 0 and focus.max() / 10 > np.median(focus)
     low, high = map(float, np.log10([focus.min(), focus.max()]) if log else (focus.min(), focus.max()))
     room = 0.07 * high - 0.07 * low
-    ticks = {"dtick": "D2"} if log and high - low < 3 else {}
+    ticks = {"dtick": "D2", "minorloglabels": "complete"} if log and high - low < 3 else {}
     return axis(title, type="log" if log else "linear", range=plain([low - room, high + room]), **ticks)
 
 

@@ -41,28 +41,35 @@ def on_front(result: Result) -> Bools:
     return np.isin(result.evaluated.id, result.front.id)
 
 
+def _best_first(result: Result) -> Ints:
+    """The rows of `result.evaluated`: the front, the other feasible ones, the misses, then the failures."""
+    evaluated = result.evaluated
+    return np.lexsort(
+        (evaluated.minimized[:, 0], evaluated.violation, ~evaluated.feasible, ~on_front(result))
+    )
+
+
 def telling_rows(result: Result, most: int) -> Ints:
-    """At most `most` rows of `result.evaluated`, among which are those for any smaller `most`.
+    """At most `most` rows of `result.evaluated`, best first, among which are those for any smaller `most`.
 
     The answer, the ends of the front and the best designs are favoured; the rest is an even sample.
     """
-    evaluated = result.evaluated
+    evaluated, order = result.evaluated, _best_first(result)
     if len(evaluated) <= most:
-        return np.arange(len(evaluated))
+        return order
     shuffled = np.random.default_rng(0).permutation(len(evaluated))
     F = np.where(evaluated.feasible[:, None], evaluated.minimized, np.inf)
-    best_first = np.lexsort((F[:, 0], evaluated.violation))
     turn = np.full(len(evaluated), np.inf)
     for rows, every in (
         (shuffled, 2),
         (shuffled[on_front(result)[shuffled]], 1),
         (shuffled[evaluated.failed[shuffled]], 20),
-        (best_first, 10),
+        (order, 10),
         (F.argmin(axis=0), 0.01),
     ):
         turn[rows] = np.minimum(turn[rows], every * np.arange(len(rows)))
     turn[np.isin(evaluated.id, result.answer.id)] = -1
-    return np.sort(np.argsort(turn, kind="stable")[:most])
+    return order[np.sort(np.argsort(turn[order], kind="stable")[:most])]
 
 
 def affordable_rows(result: Result) -> int:

@@ -7,7 +7,7 @@ from parsimo.study.result import Result
 
 
 def number(value: float, digits: int = 6) -> str:
-    """`number` in report.js writes the same."""
+    """`number` in design.js writes the same."""
     if math.isnan(value):
         return "\u2013"
     mantissa, _, exponent = f"{value + 0.0:.{digits}g}".partition("e")
