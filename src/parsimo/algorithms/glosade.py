@@ -2,7 +2,8 @@
 
 Written from the abstract and from the behaviour of a third-party implementation. Departures from the latter:
 
-- The local models are solved by our own interior-point method, with exact Hessians.
+- A local solve is a few Newton steps of our own interior-point method, not up to 300 iterations. Solved to
+  the end, the members' models lead them to nearly one point, and results fall short of the published ones.
 - Distances are measured in the unit cube. The default `spread` is its 0.5 on a box 200 wide.
 - While the local models cover the whole archive, they share one factorization and one scaling.
 - The uncertainty is ranked in single precision, and only its leaders in double.
@@ -52,9 +53,10 @@ class GLoSADE(SurrogateDE[State]):
     spread: float = 0.0025
     uncertainty_neighbours: int = 100
     local_neighbours: int | None = None
+    solver_iterations: int = 4
 
     def __post_init__(self) -> None:
-        check_counts(self, population=FEWEST_PARENTS, trials=1, uncertainty_neighbours=2)
+        check_counts(self, population=FEWEST_PARENTS, trials=1, uncertainty_neighbours=2, solver_iterations=1)
         check_optional_counts(self, local_neighbours=2)
         check_number("quality_scale", self.quality_scale, 0.01, 2)
         check_number("uncertainty_scale", self.uncertainty_scale, 0.01, 2)
@@ -103,7 +105,7 @@ class GLoSADE(SurrogateDE[State]):
     def _local_phase(self, members: Points, batch: Batch, run: Run) -> None:
         # 6. Refine each member on a model of its neighbours.
         for i, solve in enumerate(self._local_solves(members, run)):
-            batch.add(solve.minimum(members.X[i]), i)
+            batch.add(solve.minimum(members.X[i], self.solver_iterations), i)
             if batch.spends_the_budget:
                 return
 

@@ -39,8 +39,8 @@ class MPMLS(SurrogateDE[State]):
     """
 
     subproblems: int = 20
-    population: int = 50
-    generations: int = 10
+    population: int = 100
+    generations: int = 3
     scale: float = 0.5
     crossover: float = 0.9
     penalty_exponents: tuple[float, float] = (-1.0, 4.0)

@@ -14,7 +14,6 @@ from scipy.linalg import lapack
 
 from parsimo.core.arrays import Floats
 
-ITERATIONS = 60
 BACKTRACKS = 12
 FIRST_BARRIER, LAST_BARRIER = 1e-2, 1e-8
 #: No step covers more than this share of the way to a bound.
@@ -35,6 +34,7 @@ def interior_point(
     evaluate: Callable[[Floats], tuple[Floats, Floats]],
     hessian: Callable[[Floats, Floats], Floats],
     start: Floats,
+    iterations: int,
 ) -> Floats:
     """A local minimum of f subject to g <= 0, for functions whose slopes are about 1.
 
@@ -46,7 +46,7 @@ def interior_point(
     m = len(at.values) - 1
     limits, lower, upper = slice(m), slice(m, m + len(z)), slice(m + len(z), None)
     duals = mu / at.slacks
-    for _ in range(ITERATIONS):
+    for _ in range(iterations):
         J, pulls, stiffness = at.slopes[1:], mu / at.slacks, duals / at.slacks
         stiffness[limits] /= 1 + mu * stiffness[limits]
         gradient = at.slopes[0] + pulls[limits] @ J - pulls[lower] + pulls[upper]

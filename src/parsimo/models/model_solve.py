@@ -10,6 +10,8 @@ from .rbf import RBF
 #: Limits are moved in by this share of the box's radius, so that a solution is inside them and not on them.
 MARGIN = 1e-6
 NARROWEST = 2e-8
+#: Newton steps. About 20 are usual.
+ITERATIONS = 60
 
 
 def bounding_box(X: Floats) -> tuple[Floats, Floats]:
@@ -26,15 +28,15 @@ class ModelSolve:
         low, high = bounding_box(region)
         self.model, self.middle, self.radius = model, (low + high) / 2, (high - low) / 2
 
-    def minimum(self, start: Floats) -> Floats:
+    def minimum(self, start: Floats, iterations: int = ITERATIONS) -> Floats:
         """A local minimum of f among the points that meet the limits, or else of the squared violation."""
-        return self._solve(start, stay_near=False)
+        return self._solve(start, iterations, stay_near=False)
 
     def repair(self, x: Floats) -> Floats:
         """As `minimum`, with the squared distance from `x` in place of f."""
-        return self._solve(x, stay_near=True)
+        return self._solve(x, ITERATIONS, stay_near=True)
 
-    def _solve(self, x: Floats, stay_near: bool) -> Floats:
+    def _solve(self, x: Floats, iterations: int, stay_near: bool) -> Floats:
         """The solver sees the box as [-1, 1]^D, and each output in units of its slope at the start."""
         model, middle, radius = self.model, self.middle, self.radius
         start = ((x - middle) / radius).clip(-1, 1)
@@ -58,4 +60,4 @@ class ModelSolve:
             curvature = model.hessian(middle + radius * z, shares) * areas
             return curvature + np.diag(metric) if stay_near else curvature
 
-        return (middle + radius * interior_point(evaluate, hessian, start)).clip(0, 1)
+        return (middle + radius * interior_point(evaluate, hessian, start, iterations)).clip(0, 1)
