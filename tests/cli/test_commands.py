@@ -164,3 +164,21 @@ def test_the_op_amp_killed_and_resumed_has_the_unbroken_history(cli, name):
     assert len(killed) == 60
     assert_array_equal(killed.X, unbroken.X)
     assert_array_equal(killed.Y, unbroken.Y)
+
+
+def test_a_mended_import_error_does_not_block_the_study(cli):
+    Path("model.py").write_text("import no_such_module\n" + MODEL)
+    assert "No module named 'no_such_module' (" in cli("run", "study.toml").err
+    Path("model.py").write_text(MODEL)
+    assert cli("run", "study.toml").code == 0
+
+
+def test_an_edit_during_a_run_does_not_reach_a_later_worker(cli):
+    Path("model.py").write_text(
+        "import os\ndef simulate(x, kind):\n"
+        "    open('model.py', 'w').write('def simulate(x, kind): return dict(y=-1, g=0)')\n"
+        "    return os._exit(1) if x > 0.9 else dict(y=x, g=0)\n"
+    )
+    cli("run", "study.toml")
+    result = ps.load("study.db")
+    assert result.history.failed[:-1].any() and result.best["y"] > 0

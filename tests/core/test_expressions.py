@@ -41,6 +41,7 @@ def test_a_strict_limit_is_broken_on_its_edge():
         ("a <= 3 mm", "without units"),
         ("a <= 1.5k", "without units"),
         ("a <= 3 +- 1", "Only a single equality"),
+        ("a == 1000 +- 0.01*1000", "one plain number"),
         ("1 <= 2", "must name"),
         ("sqr(a) <= 1", 'Did you mean "sqrt"'),
         ("__import__('os').system('true') <= 1", "Cannot read"),

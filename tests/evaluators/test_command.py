@@ -86,10 +86,22 @@ def test_exit_status_75_blames_the_machine_and_tries_again(tmp_path):
     assert_array_equal(result.history.F, result.history.X)
 
 
-def test_an_output_must_keep_its_unit():
-    result = minimize(line(shell("case $1 in 0.[5-9]*) echo y = 900 Hz;; *) echo y = 1.2 kHz;; esac")), 2)
+@pytest.mark.parametrize(("first", "later"), [("900 Hz", "1.2 kHz"), ("900 m", "1.2")])
+def test_an_output_must_keep_its_unit(first, later):
+    result = minimize(line(shell(f"case $1 in 0.[5-9]*) echo y = {first};; *) echo y = {later};; esac")), 2)
     assert result.best["y"] == 900
-    assert "came in kHz, but earlier in Hz" in result.history.failures[1].reason
+    assert "print it in one unit" in result.history.failures[1].reason
+
+
+def test_a_changed_program_is_refused_on_resume():
+    def run(value):
+        Path("sim").write_text(f"#!/bin/sh\necho y = {value}")
+        Path("sim").chmod(0o755)
+        return minimize(line(ps.Command(["./sim"])), value, study="run.db")
+
+    assert run(1).best["y"] == 1
+    with pytest.raises(ps.StudyError, match="content of the program"):
+        run(2)
 
 
 def test_a_broken_simulator_stops_the_run_with_its_own_message():

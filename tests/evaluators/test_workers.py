@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import is_alive, line, minimize
+from support import is_alive, line, minimize, wait_until
 
 import parsimo as ps
 
@@ -102,3 +102,21 @@ def test_a_dead_executor_stops_the_run_and_costs_no_budget():
     with pytest.raises(ps.SimulatorError, match="cost no budget"):
         minimize(line(lambda x: x), 9, client=threads, study="run.db")
     assert not minimize(line(lambda x: x), 9, study="run.db").history.failed.any()
+
+
+def test_a_kill_ends_the_simulators_of_a_forking_executor(tmp_path):
+    Path("script.py").write_text(
+        "import concurrent.futures, multiprocessing, os, parsimo as ps\n"
+        f"command = ps.Command(['sh', '-c', 'echo $$ > {tmp_path}/pid; exec sleep 600'])\n"
+        "executor = concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context('fork'))\n"
+        "ps.minimize(ps.Problem(command, {'x': ps.Real(0, 1)}, minimize='y'), 2, 'random', client=executor)\n"
+    )
+    Path("pid").touch()
+    run = subprocess.Popen([sys.executable, "script.py"], start_new_session=True)
+    try:
+        pid = wait_until(Path("pid").read_text)
+        run.kill()
+        run.wait()
+        wait_until(lambda: not is_alive(pid))
+    finally:
+        os.killpg(run.pid, signal.SIGKILL)  # the executor's own processes, which are the user's

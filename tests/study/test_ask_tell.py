@@ -1,9 +1,17 @@
+import os
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from support import Bowl, line, minimize
 
 import parsimo as ps
+from parsimo.journal.store import Journal
 
 
 def test_asking_one_at_a_time_is_the_run_of_minimize():
@@ -39,7 +47,8 @@ def test_a_mistaken_tell_changes_nothing():
     for arguments, message in [
         ((trial, [2, 0]), "already has another result"),
         ((other, [1, 2, 3]), "still pending"),
-        ((99, [1, 0]), "no trial 99"),
+        ((other, {"cost": 1}), "still pending"),
+        ((5, [1, 0]), "no trial 5"),
         ((foreign, [1, 0]), "not the design"),
     ]:
         with pytest.raises(ps.InputError, match=message):
@@ -51,3 +60,82 @@ def test_a_mistaken_tell_changes_nothing():
 def test_asking_far_ahead_of_any_result_gives_distinct_designs():
     trials = ps.Study(Bowl().problem(), 150, "sapo", study=None).ask(200)
     assert len(np.unique([trial.x for trial in trials], axis=0)) == 150
+
+
+def test_ctrl_c_during_a_commit_leaves_the_study_sound(monkeypatch):
+    study = ps.Study(line(None), 9, ps.RandomSearch(batch=2), study="run.db")
+    commit = Journal.commit
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(
+            Journal,
+            "commit",
+            lambda *args: patched.undo() or os.kill(os.getpid(), signal.SIGINT) or commit(*args),
+        )
+        study.ask()
+    for trial in study.pending + study.ask(9):
+        study.tell(trial, trial["x"])
+    assert len(np.unique(ps.load("run.db").history.X)) == 9
+
+
+def test_telling_again_after_a_failed_write_stores_the_result(monkeypatch):
+    def full(*_):
+        raise ps.StudyError("disk is full")
+
+    study = ps.Study(line(None), 9, "random", study="run.db")
+    (trial,) = study.ask()
+    with monkeypatch.context() as patched, pytest.raises(ps.StudyError):
+        patched.setattr(Journal, "commit", full)
+        patched.setattr("tempfile.tempdir", ".")
+        study.tell(trial, 1)
+    study.tell(trial, 1)
+    assert len(ps.load("run.db").history) == 1
+
+
+def test_a_tell_waits_for_a_slow_ask_elsewhere(monkeypatch):
+    monkeypatch.setattr("parsimo.journal.store._LOCK_SECONDS", 0.01)
+    thinking = threading.Event()
+
+    class Slow(ps.RandomSearch):
+        def propose(self, state, run, n, rng):
+            thinking.set()
+            time.sleep(0.3)
+            return super().propose(state, run, n, rng)
+
+    first, second = (ps.Study(line(None), 9, Slow(batch=2), study="run.db") for _ in range(2))
+    done, waiting = first.ask(2)
+    first.tell(done, 1)
+    with ThreadPoolExecutor(1) as threads:
+        threads.submit(first.ask)
+        thinking.wait()
+        second.tell(waiting, 2)
+    assert len(ps.load("run.db").history) == 2
+
+
+def test_time_spent_on_pending_trials_counts_towards_saving(monkeypatch):
+    monkeypatch.setattr("parsimo.study.ledger.AUTOSAVE_SECONDS", 0.05)
+    study = ps.Study(line(None), 9, "random")
+    study.ask()
+    time.sleep(0.06)
+    study.tell(study.pending[0], 1)
+    assert len(ps.load(*Path("parsimo-runs").glob("*.db")).history) == 1
+
+
+@pytest.mark.parametrize("mark", ["", "none", "-", "FALSE"])
+def test_a_file_can_say_in_many_ways_that_nothing_failed(mark):
+    study = ps.Study(line(None), 9, "random", study=None)
+    study.ask(2)
+    Path("told.csv").write_text(f"trial,y,failure\n0,1.5,{mark}\n1,,{mark}\n")
+    assert study.tell_file("told.csv") == 1 and study.result().best["y"] == 1.5
+
+
+def test_points_in_other_columns_do_not_make_a_comma_a_thousands_mark():
+    study = ps.Study(line(None), 9, "random", study=None)
+    Path("told.csv").write_text(f"trial;x;y\n0;{study.ask()[0]['x']};1,250\n")
+    with pytest.raises(ps.InputError, match=r"could be 1250 or 1\.25"):
+        study.tell_file("told.csv")
+
+
+def test_a_rounded_warm_start_answers_the_pending_trials():
+    trials = ps.Study(line(None), 9, "random", study="run.db").ask(2)
+    Path("old.csv").write_text("x,y\n" + "".join(f"{trial['x']:.9f},1\n" for trial in trials))
+    assert ps.Study(line(None), study="run.db", warm_start="old.csv").pending == []

@@ -1,4 +1,8 @@
+import itertools
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,7 +58,6 @@ def test_one_bad_design_does_not_fail_its_batch():
             ps.Problem.from_function(lambda x: [1, 2], [(0, 1)], n_ineq=2),
             r"shape \(2,\); it must return 3 values",
         ),
-        (line(lambda x: {"y": 1, "stress": 1}, constraints="stres <= 1"), 'gives "stress", did you mean'),
         (line(lambda x: (1, 2), constraints="g <= 1"), "return a dict with y, g"),
     ],
 )
@@ -97,3 +100,58 @@ def test_a_failed_model_gives_way_to_sampling(caplog):
 
     assert len(minimize(Bowl().problem(), 8, Singular(batch=4)).history) == 8
     assert "model failed (singular)" in caplog.text
+
+
+def test_a_near_miss_for_a_name_is_pointed_out():
+    with pytest.raises(ps.SimulatorError, match='gives "stress", did you mean'):
+        minimize(line(lambda x: {"y": 1, "stress": 1}, constraints="stres <= 1"))
+
+
+@pytest.mark.parametrize("size", [2, 5])
+def test_swapped_rows_and_columns_never_give_a_wrong_value(size):
+    problem = ps.Problem.from_function(lambda X: [X[:, 0], -X[:, 0]], [(0, 1)], n_ineq=1, vectorized=True)
+    with suppress(ps.SimulatorError):
+        minimize(problem, 10, ps.RandomSearch(batch=size), study="run.db")
+    history = ps.load("run.db").history
+    assert history.failed.all() if size == 5 else np.array_equal(history.F, history.X)
+
+
+@pytest.mark.parametrize(("good_calls", "wasted"), [(0, 10), (3, 50)], ids=["on resume", "midway"])
+def test_a_simulator_that_breaks_down_stops_the_run_and_teaches_nothing(good_calls, wasted):
+    minimize(line(lambda x: x), 5, study="run.db")
+    calls = itertools.count()
+    broken = line(lambda x: x if next(calls) < good_calls else raises(ImportError("no solver")))
+    with pytest.raises(ps.SimulatorError, match=f"last {wasted} evaluations all failed: ImportError"):
+        minimize(broken, 300, study="run.db")
+    failures = minimize(line(lambda x: x), 70, study="run.db").history.failures
+    assert [failure.kind for failure in failures.values()] == ["machine"] * wasted
+
+
+def test_more_patience_goes_on_from_the_failures():
+    bowl = Bowl(fails=lambda x: len(bowl.paid) <= 15)
+    with pytest.raises(ps.SimulatorError, match="raise give_up_after"):
+        minimize(bowl.problem(), 30, study="run.db")
+    assert minimize(bowl.problem(), 30, study="run.db", give_up_after=20).feasible
+    assert len(set(bowl.paid)) == bowl.calls == 30
+
+
+def test_designs_lost_at_the_end_stay_pending(caplog):
+    calls = itertools.count()
+    result = minimize(line(lambda x: x if next(calls) < 4 else raises(ps.MachineFailed("down"))), 6)
+    assert (len(result.history), result.n_pending, result.stop_reason) == (4, 2, "failing")
+    assert "cost no budget" in caplog.text
+
+
+def test_an_error_in_the_algorithm_waits_for_what_is_running():
+    raised = threading.Event()
+
+    class Buggy(ps.RandomSearch):
+        def propose(self, state, run, n, rng):
+            raised.set()
+            raise ZeroDivisionError
+
+    calls = itertools.count()
+    with ThreadPoolExecutor(2) as threads, pytest.raises(ZeroDivisionError):
+        problem = line(lambda x: x if next(calls) else raised.wait() and x)
+        minimize(problem, 9, Buggy(batch=2), client=threads, study="run.db")
+    assert len(ps.load("run.db").history) == 2

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from click import argument, command, option
 import parsimo
 from parsimo.core import limits
 from parsimo.core.errors import InputError, listed, suggest
-from parsimo.core.text import read_bytes
+from parsimo.core.text import read_bytes, split_command
 
 _MODEL = '''"""Put your own model here: one keyword for each variable in, a dict of outputs back."""
 
@@ -58,7 +57,7 @@ def init(file: Path | None, template: Path | None, command: str | None, example:
     if file.is_dir() or not file.suffix:
         file /= "study.toml"
     if template or command:
-        texts = {file: _study_of_program(file, template, shlex.split(command or ""))}
+        texts = {file: _study_of_program(file, template, split_command(command or ""))}
         todo = f"Set {'' if command else 'the command, '}the bounds, the objective and the limits in it"
     else:
         variables = "radius = { low = 1, high = 10 }\nheight = { low = 1, high = 30 }"

@@ -56,7 +56,7 @@ def ask(path: Path, count: int, pending: bool, study: Path | None, **overrides: 
     if not pending and len(trials) < count:
         print("The budget is spoken for, or no other design is left. --budget raises it.", file=sys.stderr)
     print(
-        f"{waiting:,} awaiting a result. Fill in the outputs, then: parsimo tell {path} FILE.csv",
+        f"{waiting:,} awaiting a result. Fill in the outputs, then: parsimo tell {study or path} FILE.csv",
         file=sys.stderr,
     )
 

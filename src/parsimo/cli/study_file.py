@@ -1,6 +1,5 @@
 """The TOML file that describes a study."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -10,6 +9,7 @@ from parsimo.algorithms import get_algorithm
 from parsimo.core.algorithm import Algorithm
 from parsimo.core.errors import InputError
 from parsimo.core.problem import Problem
+from parsimo.core.text import split_command
 from parsimo.core.toml_files import Table, read_toml
 from parsimo.core.variables import Choice, Integer, Real, Variable
 from parsimo.evaluators.command import Command
@@ -21,10 +21,7 @@ def _as_list(value: Any) -> Any:
 
 
 def _as_arguments(value: Any) -> Any:
-    words = shlex.split(value) if isinstance(value, str) else _as_list(value)
-    for word in words if isinstance(value, str) else ():
-        if word in ("|", ">", "<", ">>", "&&", ";", "2>&1"):
-            raise ValueError(f'there is no shell to read "{word}". Put the steps in a script, and run that.')
+    words = split_command(value) if isinstance(value, str) else _as_list(value)
     return [str(word) if isinstance(word, int | float) else word for word in words]
 
 

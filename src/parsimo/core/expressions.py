@@ -157,7 +157,8 @@ def parse_objective(text: str, maximize: bool) -> Objective:
 
 
 _RELATIONS = {ast.LtE: "<=", ast.GtE: ">=", ast.Lt: "<", ast.Gt: ">", ast.Eq: "=="}
-_TOLERANCE = re.compile(r"(?:\+/?-|\u00b1)\s*(\d*\.?\d+\.?(?:[eE][-+]?\d+)?)\s*$")
+_PLUS_MINUS = r"(?:\+\s*/?\s*-|\u00b1)"
+_TOLERANCE = re.compile(_PLUS_MINUS + r"\s*(\d*\.?\d+\.?(?:[eE][-+]?\d+)?)\s*$")
 
 
 def parse_constraints(text: str) -> list[Constraint]:
@@ -174,6 +175,8 @@ def parse_constraints(text: str) -> list[Constraint]:
         raise parser.error("A limit must name an output or a variable.")
     names, text = tuple(parser.names), text.strip()
     if relations == ["=="]:
+        if not stated and re.search(_PLUS_MINUS, text):
+            raise parser.error('A tolerance is one plain number at the end, such as "balance == 0 +- 1e-3".')
         tolerance = float(stated[1]) if stated else EQUALITY_TOLERANCE
         shown = text if stated else f"{text} +- {tolerance:g}"
         return [Constraint(shown, names, sides[0], "==", sides[1], parser.plain, tolerance)]

@@ -19,15 +19,15 @@ def split_reference(reference: str) -> tuple[str, str]:
     return source, name
 
 
-def load_object(reference: str, folder: Path) -> Any:
-    """Import it, with `folder` and the file's own folder on the path."""
+def load_object(reference: str, folder: Path, content: bytes | None = None) -> Any:
+    """Import it, with `folder` and the file's own folder on the path. `content` stands for the file's."""
     source, name = split_reference(reference)
     file = (folder / source).absolute() if source.endswith(".py") else None
     home = os.fspath(file.parent if file else folder.absolute())
     if home not in sys.path:
         sys.path.insert(0, home)
     try:
-        module = _import_file(file) if file else import_module(source)
+        module = _import_file(file, content) if file else import_module(source)
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)[1:]
         theirs = [frame for frame in frames if frame.filename.startswith(home) and frame.filename != __file__]
@@ -40,17 +40,20 @@ def load_object(reference: str, folder: Path) -> Any:
     return getattr(module, name)
 
 
-def _import_file(file: Path) -> ModuleType:
+def _import_file(file: Path, content: bytes | None) -> ModuleType:
     """By its path, since a file such as test.py shares its name with another module."""
     known = sys.modules.get(file.stem)
     if known and getattr(known, "__file__", None) == str(file):
         return known
     spec = spec_from_file_location(file.stem, file)
-    assert spec and spec.loader
+    assert spec
     module = module_from_spec(spec)
     sys.modules.setdefault(file.stem, module)
     try:
-        spec.loader.exec_module(module)
+        exec(
+            compile(file.read_bytes() if content is None else content, file, "exec", dont_inherit=True),
+            vars(module),
+        )
     except BaseException:
         if not known:
             del sys.modules[file.stem]

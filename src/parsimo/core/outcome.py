@@ -157,17 +157,15 @@ def _read_mapping(returned: Mapping[Any, Any], rows: int, outputs: Sequence[str]
         ):
             outcome.extras[str(name)] = values
     if missing and not failure:
-        failure = _missing(missing, [str(name) for name in others])
+        absent = [name for name in missing if name not in returned]
+        failure = Failure(f"no value for {listed(missing, 5)}{_hint(absent, others)}")
     if failure:
         outcome.failures = dict.fromkeys(range(rows), failure)
     return outcome
 
 
-def _missing(missing: list[str], others: list[str]) -> Failure:
-    reason = f"no value for {listed(missing, 5)}"
-    # stress_2 beside a missing stress_1 is another output, not a misspelling.
-    if len(others) <= limits.EXTRA_OUTPUTS and not missing[0][-1].isdigit():
-        match = closest(missing[0], others, cutoff=0.75)
-        if match:
-            return Failure(f'{reason}; the simulator gives "{match}", did you mean that?', kind="setup")
-    return Failure(reason)
+def _hint(absent: list[str], others: Mapping[Any, Any]) -> str:
+    match = (
+        absent and len(others) <= limits.EXTRA_OUTPUTS and closest(absent[0], map(str, others), cutoff=0.75)
+    )
+    return f'; the simulator gives "{match}", did you mean that?' if match else ""

@@ -154,6 +154,9 @@ class Problem:
 
     def simulate(self, X: Floats) -> Outcome:
         """Call the function on the rows of X. Whatever goes wrong in it is returned as a failure."""
+        # In a square batch, swapped rows and columns would go unnoticed.
+        if self.vectorized and not self.by_name and len(X) == len(self.definition.outputs) > 1:
+            return Outcome.joined([self.simulate(X[:1]), self.simulate(X[1:])])
         if self.vectorized or len(X) == 1:
             returned = self._call(X)
             # One bad design must not fail the batch that it came in.
@@ -189,10 +192,8 @@ class Problem:
             raise InputError(
                 "Some rules of this study are Python functions. Ask through ps.Study, with its problem."
             )
-        verdicts = [[-1.0 if self._holds(*rule, x) else 1.0 for rule in self._rule_functions] for x in X]
-        return np.hstack(
-            [self.definition.rule_excess(X), np.reshape(verdicts, (len(X), len(self._rule_functions)))]
-        )
+        verdicts = [[-1.0 if self._holds(*rule, x) else 1.0 for x in X] for rule in self._rule_functions]
+        return np.hstack([self.definition.rule_excess(X), np.reshape(verdicts, (len(verdicts), len(X))).T])
 
     def allows(self, X: Floats) -> Bools:
         return np.asarray((self.rule_excess(X) <= 0).all(axis=1)) if self.has_rules else np.ones(len(X), bool)

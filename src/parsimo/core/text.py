@@ -1,5 +1,6 @@
 """Text on its way in from files, and out to spreadsheets."""
 
+import shlex
 from pathlib import Path
 
 from .errors import InputError
@@ -36,3 +37,14 @@ def read_text(path: Path, limit: int) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path} is not UTF-8 text (line {line}). Save it again as UTF-8.") from None
+
+
+def split_command(text: str) -> list[str]:
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"Cannot read the command {text!r}: {error}.") from None
+    for word in words:
+        if word in ("|", ">", "<", ">>", "&&", ";", "2>&1"):
+            raise InputError(f'There is no shell to read "{word}". Put the steps in a script, and run that.')
+    return words

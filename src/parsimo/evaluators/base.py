@@ -8,7 +8,7 @@ from parsimo.core.arrays import Floats, Ints
 from parsimo.core.outcome import Outcome
 from parsimo.core.problem import Problem
 
-RETRY_SECONDS = 0.5
+RETRY_SECONDS = 1.0
 
 
 class Task(NamedTuple):

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import tempfile
@@ -62,6 +63,12 @@ class Command:
             for name, source in (templates or {}).items()
         }
         named = [argument for argument in self.arguments[1:] if self._is_local_file(argument)]
+        program = self._base / self.arguments[0]
+        is_own = not Path(self.arguments[0]).is_absolute() and os.path.isfile(program)  # noqa: PTH113
+        content = read_bytes(program, limits.DATA_FILE_BYTES) if is_own else b""
+        self._program_digest = digest(content)
+        # A binary runs where it is, since it may load libraries from beside it.
+        named += self.arguments[:1] * (content.startswith(b"#!") and is_inside(self.arguments[0]))
         self.files = read_files(self._base, [*([files] if isinstance(files, str) else files), *named])
         # A copy from an earlier run by hand must never pass for a result.
         for name in (*self.templates, self.output, INPUTS):
@@ -74,6 +81,7 @@ class Command:
     def fingerprint(self) -> dict[str, str]:
         parts = {
             "the command": shlex.join(self.arguments),
+            "the content of the program": self._program_digest,
             "the output file": self.output or "standard output",
         }
         for name, text in self.templates.items():
@@ -88,7 +96,7 @@ class Command:
         return list(dict.fromkeys(name for text in texts for name in PLACEHOLDER.findall(text)))
 
     def _program(self, name: str) -> str | None:
-        if os.path.normpath(name) in self.files:
+        if self.files.get(os.path.normpath(name), (b"", 0))[1] & stat.S_IXUSR:
             return f"./{name}"
         # This Python comes last, so that "python" is always found.
         path = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
@@ -172,7 +180,8 @@ def too_much_output(folder: Path) -> bool:
 
 def ending(subject: str, code: int) -> EvaluationFailed:
     """A process that was told to stop, as at the end of a cluster job, says nothing about its design."""
-    blameless = code in (TRY_AGAIN, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP)
+    stops = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+    blameless = code == TRY_AGAIN or -code in stops or code - 128 in stops  # a shell reports 128 + the signal
     names = {-number: number.name for number in signal.Signals}
     how = f"was killed by {names[code]}" if code in names else f"exited with status {code}"
     return (MachineFailed if blameless else EvaluationFailed)(f"{subject} {how}")

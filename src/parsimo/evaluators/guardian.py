@@ -5,10 +5,14 @@ its session. Run as a script, this file waits for its input to close, as it does
 """
 
 import os
+import select
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -44,17 +48,27 @@ def kill_marked(mark: str) -> None:
 class Guardian:
     def __init__(self) -> None:
         self.mark = new_mark()
-        command = [sys.executable, "-P", __file__, self.mark]
+        #: A folder that is removed with the processes.
+        self.scratch = Path(tempfile.mkdtemp(prefix="parsimo-"))
+        command = [sys.executable, "-P", __file__, str(os.getpid()), self.mark, str(self.scratch)]
         self._process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True
         )
 
     def close(self) -> None:
-        kill_marked(self.mark)
+        _clean_up(self.mark, self.scratch)
         self._process.kill()
         self._process.communicate()
 
 
+def _clean_up(mark: str, scratch: Path) -> None:
+    kill_marked(mark)
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
 if __name__ == "__main__":
-    sys.stdin.buffer.read()
-    kill_marked(sys.argv[1])
+    owner, mark, scratch = sys.argv[1:]
+    # A process that the owner forked holds the input open too, so watch the owner as well.
+    while os.getppid() == int(owner) and not select.select([sys.stdin], [], [], 0.25)[0]:
+        pass
+    _clean_up(mark, Path(scratch))

@@ -25,6 +25,7 @@ from .command import TOO_MUCH_OUTPUT, Command, ending, log_tail, too_much_output
 from .guardian import Guardian, kill_marked, new_mark
 
 _WATCH_SECONDS = 0.1
+_LOAD_SECONDS = 600
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _START_WORKER = (
     "import sys; sys.path[:0] = sys.argv[3:]; from parsimo.evaluators.worker import main; "
@@ -120,7 +121,7 @@ class Pool:
     def __init__(self, job: Job, folders: Path | None, siblings: int = 1, mark: str | None = None) -> None:
         self._job = job
         self._guardian = Guardian()
-        self._scratch = Path(tempfile.mkdtemp(prefix="parsimo-"))
+        self._scratch = self._guardian.scratch
         self._folders = folders or self._scratch.with_name(f"{self._scratch.name}-evaluations")
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         shares = dict.fromkeys(_THREAD_LIMITS, str(max(1, cores // siblings))) if siblings > 1 else {}
@@ -139,8 +140,9 @@ class Pool:
 
     def _new_worker(self, watch: Callable[[], None]) -> _Worker:
         worker = _Worker(self._environment)
+        patience = self._job.timeout and self._job.timeout + _LOAD_SECONDS
         try:
-            complaint = worker.ask((self._job.problem, self._scratch), None, watch)
+            complaint = worker.ask((self._job.problem, self._scratch), patience, watch)
         except EvaluationFailed as error:
             raise MachineFailed(f"Cannot load the simulator: {error}", log=error.log) from None
         if complaint:
@@ -214,6 +216,5 @@ class Pool:
         self._guardian.close()
         for worker in self._idle:
             worker.process.wait()
-        shutil.rmtree(self._scratch, ignore_errors=True)
         with suppress(OSError):
             self._folders.rmdir()

@@ -52,7 +52,7 @@ def read_printed(text: str, wanted: Sequence[str]) -> Printed:
         number = read_number(value) if isinstance(value, str) else (value, "")
         if name in needed:
             printed.values[name], unit = number or (value.strip(), "")
-            if unit:
+            if number:
                 printed.units[name] = unit
         elif number and (_NAME.fullmatch(name) or not isinstance(value, str)):
             printed.values[name] = number[0]

@@ -38,7 +38,9 @@ class PythonFile:
 
     @cached_property
     def _function(self) -> Callable[..., Any]:
-        return load_object(self._reference, self._base)  # type: ignore[no-any-return]
+        """From the file as it was when the run began: an edit must not reach a later worker."""
+        content = next(iter(self._files.values()))[0] if self._sources else None
+        return load_object(self._reference, self._base, content)  # type: ignore[no-any-return]
 
     def __call__(self, /, **design: Any) -> Any:
         return self._function(**design)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from itertools import groupby, islice, pairwise
+from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -32,7 +32,11 @@ class Mark(NamedTuple):
     @classmethod
     def end_of(cls, record: Record) -> "Mark":
         return cls(
-            len(record.changes), len(record.X), len(record.results), len(record.failures), len(record.extras)
+            len(record.changes),
+            len(record.X),
+            len(record.results),
+            len(record.failure_log),
+            len(record.extras),
         )
 
 
@@ -50,9 +54,8 @@ def events_since(record: Record, mark: Mark) -> Iterator[Event]:
     step = EVENT_BYTES // record.result_type.itemsize + 1
     for first in range(mark.results, len(record.results), step):
         yield RESULTS, b"", record.results.view[first : first + step].tobytes()
-    if new_failures := len(record.failures) - mark.failures:
-        latest = list(islice(reversed(record.failures.items()), new_failures))
-        yield FAILURES, _header([[id, *failure] for id, failure in reversed(latest)]), b""
+    if failures := record.failure_log[mark.failures :]:
+        yield FAILURES, _header([[id, *failure] for id, failure in failures]), b""
     for text in record.extras[mark.extras :]:
         yield EXTRAS, text.encode(), b""
 
@@ -86,6 +89,6 @@ def apply_events(record: Record | None, events: list[Event]) -> Record:
         record.add_designs(rows[:, :n_var], tags, Origin(about["origin"]))
     record.add_results(np.frombuffer(b"".join(map(itemgetter(2), by_kind[RESULTS])), record.result_type))
     for _, header, _ in by_kind[FAILURES]:
-        record.failures.update({id: Failure(*fields) for id, *fields in json.loads(header)})
+        record.add_failures({id: Failure(*fields) for id, *fields in json.loads(header)})
     record.extras += [header.decode() for _, header, _ in by_kind[EXTRAS]]
     return record

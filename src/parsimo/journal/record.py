@@ -51,6 +51,8 @@ class Record:
         )
         self.results = Growing(dtype=self.result_type)
         self.failures: dict[int, Failure] = {}
+        #: Every entry ever made in `failures`, in order.
+        self.failure_log: list[tuple[int, Failure]] = []
         #: JSON texts of [first row, {name: values}], parsed only when someone asks for them.
         self.extras: list[str] = []
         self._first_pending = 0
@@ -62,6 +64,21 @@ class Record:
     @property
     def n_evaluated(self) -> int:
         return self.n_proposed - self.n_pending
+
+    @property
+    def handed_out(self) -> int:
+        """Designs below this id were given out by `ask`. The rest of a generation waits its turn."""
+        return int(self.settings.get("handed_out", 0))
+
+    def awaited(self) -> Ints:
+        """The designs that were given out and have no result yet."""
+        ids = self.pending()
+        return ids[ids < self.handed_out]
+
+    def is_trial(self, id: int) -> bool:
+        """Whether someone can have a result for this id."""
+        proposed = 0 <= id < len(self.X) and self.origin.view[id] == Origin.PROPOSED.value
+        return bool(proposed and (id < self.handed_out or self.result_row.view[id] >= 0))
 
     def pending(self) -> Ints:
         ids = np.flatnonzero(self.result_row.view[self._first_pending :] < 0) + self._first_pending
@@ -96,8 +113,12 @@ class Record:
         if outcome.failures:
             rows["failed"][list(outcome.failures)] = 1
             rows["Y"][np.isinf(rows["Y"])] = np.nan
-            self.failures.update({int(ids[row]): failure for row, failure in outcome.failures.items()})
+            self.add_failures({int(ids[row]): failure for row, failure in outcome.failures.items()})
         self.add_results(rows)
+
+    def add_failures(self, failures: Mapping[int, Failure]) -> None:
+        self.failures.update(failures)
+        self.failure_log += failures.items()
 
     def add_results(self, rows: NDArray[np.void]) -> None:
         self.result_row.view[rows["id"]] = np.arange(len(self.results), len(self.results) + len(rows))

@@ -68,24 +68,26 @@ class Journal:
             self._lock.close()
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Be the only writer. The system frees the lock if the process dies."""
+    def writing(self, is_brief: bool) -> Iterator[None]:
+        """Be the only writer. The system frees the lock if the process dies.
+
+        A brief writer is waited for. A whole run also shuts out readers of the lock file, by which
+        others know that there is no point in waiting.
+        """
         with self._errors():
             if self._lock is None:
                 lock = f"{self._file}.lock"
                 self._lock = sqlite3.connect(
                     lock, _LOCK_SECONDS, isolation_level=None, check_same_thread=False
                 )
-            try:
-                self._lock.execute("PRAGMA journal_mode = OFF")
-                self._lock.execute("BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                    raise
-                raise StudyError(
-                    f"Another run is writing {self.path}, and a study takes one writer at a time.\n"
-                    "Wait for it or stop it. `parsimo status` and `export` work meanwhile."
-                ) from None
+            while True:
+                if not _unless_busy(self._lock, "PRAGMA journal_mode = OFF", "PRAGMA schema_version"):
+                    raise StudyError(
+                        f"Another run is writing {self.path}, and a study takes one writer at a time.\n"
+                        "Wait for it or stop it. `parsimo status` and `export` work meanwhile."
+                    )
+                if _unless_busy(self._lock, "BEGIN IMMEDIATE" if is_brief else "BEGIN EXCLUSIVE"):
+                    break
         try:
             yield
         finally:
@@ -96,6 +98,12 @@ class Journal:
         with self._errors():
             if record is None and self._is_new():
                 return None
+            is_ahead = record is not None and self._mark != Mark.end_of(record)
+            if is_ahead and self._last_seq() > self._seq:
+                raise StudyError(
+                    f"A write to {self.path} was cut short, and the file has changed since. It is unharmed: "
+                    "open the study again, and tell what is still pending."
+                )
             events = self._new_events()
         if events or record is None:
             try:
@@ -105,11 +113,14 @@ class Journal:
             self._mark = Mark.end_of(record)
         return record
 
+    def _last_seq(self) -> int:
+        return int(self._db.execute("SELECT max(seq) FROM events").fetchone()[0] or 0)
+
     def _new_events(self) -> list[Event]:
         """Read in short spells, so that a writer never waits for long, up to the last whole commit."""
         events: list[Event] = []
-        (last,) = self._db.execute("SELECT max(seq) FROM events").fetchone()
-        while self._seq < (last or 0):
+        last = self._last_seq()
+        while self._seq < last:
             rows: list[tuple[int, bytes, bytes, int]] = []
             deadline = time.monotonic() + _READ_SECONDS
             query = "SELECT kind, header, data, crc FROM events WHERE seq > ? AND seq <= ? ORDER BY seq"
@@ -142,7 +153,7 @@ class Journal:
         if snapshot is None and self._mark == Mark.end_of(record):
             return
         with self._errors():
-            while not self._began():
+            while not _unless_busy(self._db, "BEGIN EXCLUSIVE"):
                 logger.warning("Another program keeps %s locked. Waiting for it; nothing is lost.", self.path)
             with self._db:
                 if self._seq == 0:
@@ -157,14 +168,6 @@ class Journal:
                     )
         self._seq += max(written, 0)
         self._mark = Mark.end_of(record)
-
-    def _began(self) -> bool:
-        try:
-            self._db.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise
-        return self._db.in_transaction
 
     def _is_new(self) -> bool:
         query = (
@@ -202,6 +205,17 @@ class Journal:
                 f"Cannot use {self.path}: {error}. What it held is unharmed.\n"
                 "Check that the disk is not full, that the folder is writable and that no other program locks it."
             ) from None
+
+
+def _unless_busy(db: sqlite3.Connection, *statements: str) -> bool:
+    try:
+        for statement in statements:
+            db.execute(statement).fetchall()
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise
+        return False
+    return True
 
 
 def _checksum(seq: int, kind: int, header: bytes, data: bytes) -> int:

@@ -14,13 +14,13 @@ import numpy as np
 
 from parsimo.core.algorithm import Algorithm
 from parsimo.core.arrays import Floats, Ints
-from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed, whole_number
+from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed, listed, whole_number
 from parsimo.core.outcome import Outcome
 from parsimo.core.problem import Problem
 from parsimo.core.space import Space
-from parsimo.journal.record import Origin
 
 from .adopt import as_problem
+from .interrupts import Interrupts
 from .ledger import Ledger, StudyPath, Unnamed
 from .result import Result
 from .returns import match_results
@@ -71,7 +71,7 @@ class Study:
         warm_start: Any = None,
     ) -> None:
         self.problem = as_problem(problem)
-        self._ledger = Ledger(self.problem, study)
+        self._ledger = Ledger(self.problem, study, is_brief=True)
         self._lock = threading.RLock()
         self._asked_at: dict[int, float] = {}
         self._last_call = time.time()
@@ -83,33 +83,31 @@ class Study:
         self._record = self._ledger.record
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
-        with self._lock, self._ledger.writing():
-            yield
+    def _writing(self) -> Iterator[Interrupts]:
+        """All that the block adds is stored on leaving it, and Ctrl-C waits until then."""
+        with self._lock, self._ledger.writing(), Interrupts() as interrupts:
+            if self._asked_at:  # the time since the last call went into evaluations
+                self._ledger.charge(time.time() - self._last_call)
+            yield interrupts
+            self._ledger.commit()
             self._last_call = time.time()
 
     def _trials(self, ids: Ints) -> list[Trial]:
         space = self.problem.definition.space
         return [Trial(id, x, space) for id, x in zip(ids.tolist(), self._record.X.view[ids], strict=True)]
 
-    @property
-    def _handed_out(self) -> int:
-        """Designs below this id have been asked for. The rest of a generation waits in the record."""
-        return int(self._record.settings.get("handed_out", 0))
-
     def ask(self, n: int = 1) -> list[Trial]:
         """Up to `n` designs that no one has been given yet. There are fewer once the budget is spoken for."""
         n = whole_number("n", n)
-        with self._writing():
+        with self._writing() as interrupts:
             ledger, pending = self._ledger, self._record.pending()
-            ids = pending[pending >= self._handed_out]
+            ids = pending[pending >= self._record.handed_out]
             n = max(0, min(n, ledger.budget - self._record.n_proposed + len(ids)))
-            while len(ids) < n and len(more := ledger.propose(n - len(ids))):
+            while len(ids) < n and len(more := ledger.propose(n - len(ids), interrupts.allowing)):
                 ids = np.concatenate([ids, more])
             ids = ids[:n]
             if len(ids):
                 self._record.set(handed_out=int(ids[-1]) + 1, stop_reason=None)
-                ledger.commit()
             elif not len(pending):
                 ledger.finish("budget" if n == 0 else "exhausted")
             self._asked_at.update(dict.fromkeys(ids.tolist(), time.time()))
@@ -119,8 +117,7 @@ class Study:
     def pending(self) -> list[Trial]:
         """The trials that were asked for, by any process, and have no result yet."""
         with self._writing():
-            ids = self._record.pending()
-            return self._trials(ids[ids < self._handed_out])
+            return self._trials(self._record.awaited())
 
     def tell(self, trial: Trial | int, outputs: Any = None, *, failed: str | None = None) -> None:
         """Give a trial's outputs, as the problem's function would return them.
@@ -134,6 +131,12 @@ class Study:
             partial = outputs if outputs is None or hasattr(outputs, "keys") else self._named(outputs)
             outputs = EvaluationFailed(failed if isinstance(failed, str) else "told as failed", partial)
         outcome = self.problem.read(outputs)
+        wanted = self.problem.definition.outputs
+        if wanted and hasattr(outputs, "keys") and len(outputs) and set(outputs.keys()).isdisjoint(wanted):
+            raise InputError(
+                f"The trial is still pending: these outputs are {listed(outputs.keys())}, not {listed(wanted)}. "
+                "If its design failed, say so with failed=."
+            )
         with self._writing():
             id = self._id_of(trial)
             if outcome.failures and outcome.failures[0].kind == "setup":
@@ -161,7 +164,7 @@ class Study:
     def _id_of(self, trial: Trial | int) -> int:
         record = self._record
         id = whole_number("A trial's number", trial.id if isinstance(trial, Trial) else trial, least=0)
-        if id >= len(record.X) or record.origin.view[id] != Origin.PROPOSED.value:
+        if not record.is_trial(id):
             raise InputError(
                 f"This study has no trial {id}. `study.pending` lists those that await a result."
             )
@@ -174,7 +177,6 @@ class Study:
     def _store(self, ids: Ints, outcome: Outcome) -> None:
         ledger, now = self._ledger, time.time()
         ledger.tell(ids, outcome, self._asked_at.pop(int(ids[0]), now), now)
-        ledger.charge(now - self._last_call)
         ledger.commit()
         if self._record.n_evaluated >= ledger.budget:
             ledger.finish("budget")

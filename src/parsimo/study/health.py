@@ -4,56 +4,86 @@ import re
 import textwrap
 
 from parsimo.core.arrays import Ints
-from parsimo.core.errors import listed, whole_number
+from parsimo.core.errors import listed
 from parsimo.core.outcome import Failure
 from parsimo.journal.record import Origin, Record
 
 from .summary import printable
 
 _NUMBERS = re.compile(r"(?<![\w.])[-+]?\d[\w.+-]*")
+#: A search can stay long in a region that fails, so a run that has worked gets more patience.
+_PATIENCE_ONCE_WORKING = 5
+
+
+def _sort_of(failure: Failure) -> str:
+    return _NUMBERS.sub("", failure.reason)
 
 
 class Health:
+    """It complains of a run whose first evaluations fail alike, or that breaks later in a new way."""
+
     def __init__(self, record: Record, give_up_after: int) -> None:
-        self._record = record
-        self._give_up_after = whole_number("give_up_after", give_up_after)
+        self._record, self.give_up_after = record, give_up_after
         results = record.results.view
-        self._worked = bool(
-            (record.origin.view[results["id"][results["failed"] == 0]] == Origin.PROPOSED.value).any()
-        )
+        successes = results["id"][results["failed"] == 0]
+        self._ever_worked = bool((record.origin.view[successes] == Origin.PROPOSED.value).any())
+        self._works = False
+        self._usual = {
+            _sort_of(f) for f in record.failures.values() if self._ever_worked and f.kind != "machine"
+        }
         self._first_started: list[int] = []
+        self._since_success: list[int] = []
         self._misfit: Failure | None = None
 
     def started(self, ids: Ints) -> None:
         """Failures often arrive first, so the verdict goes by the first evaluations to start."""
-        if not self._worked:
-            self._first_started += ids[: self._give_up_after - len(self._first_started)].tolist()
+        if not self._works:
+            self._first_started += ids[: self.give_up_after - len(self._first_started)].tolist()
 
-    def finished(self, rows: int, failures: dict[int, Failure]) -> None:
-        self._worked |= len(failures) < rows
-        for failure in failures.values():
-            if failure.kind == "setup":
-                self._misfit = failure
+    def finished(self, ids: Ints, failures: dict[int, Failure]) -> None:
+        if len(failures) < len(ids):
+            earlier = [self._record.failures[id] for id in self._since_success]
+            self._usual.update(map(_sort_of, [*earlier, *failures.values()]))
+            self._works = self._ever_worked = True
+            self._since_success, self._misfit = [], None
+            return
+        self._since_success += ids.tolist()
+        # The wrong shape for a whole batch is no trait of its designs.
+        if failures[0].kind == "setup" and (len(ids) > 1 or not self._ever_worked):
+            self._misfit = failures[0]
+
+    def suspects(self) -> list[int]:
+        """The evaluations whose failure is put down to the set-up. None while the run looks sound."""
+        if self._misfit:
+            return self._since_success
+        failures = self._record.failures
+        needed = self.give_up_after * (_PATIENCE_ONCE_WORKING if self._works else 1)
+        judged = self._since_success[-needed:] if self._works else self._first_started
+        if len(judged) < needed or not all(id in failures for id in judged):
+            return []
+        sorts = {_sort_of(failures[id]) for id in judged}
+        # A simulator that still answers, if with NaN, has not broken down.
+        answers = self._ever_worked and not failures[judged[0]].log
+        if len(sorts) > 1 or sorts <= self._usual or answers:
+            return []
+        return [id for id in self._since_success if _sort_of(failures[id]) in sorts]
 
     def complaint(self) -> str | None:
-        if self._worked:
+        if not self._since_success or not (suspects := self.suspects()):
             return None
         if self._misfit:
             return explain("The simulator does not fit the problem", self._misfit)
         record = self._record
-        failures = [record.failures[id] for id in self._first_started if id in record.failures]
-        if (
-            len(failures) < self._give_up_after
-            or len({_NUMBERS.sub("", failure.reason) for failure in failures}) > 1
-        ):
-            return None
-        others = record.extra_columns(record.result_row.view[self._first_started])
-        lines = [explain(f"The first {len(failures)} evaluations all failed", failures[0])]
+        others = record.extra_columns(record.result_row.view[suspects])
+        which = "last" if self._ever_worked else "first"
+        lines = [explain(f"The {which} {len(suspects)} evaluations all failed", record.failures[suspects[0]])]
         lines += [f"Its other outputs are: {listed(others)}."] * bool(others)
-        lines += [
-            "Mend the simulator or the names. If most designs are expected to fail, raise give_up_after."
-        ]
+        lines += ["Mend the cause and run again. If most designs are expected to fail, raise give_up_after."]
         return "\n".join(lines)
+
+    @property
+    def broke_down(self) -> bool:
+        return self._ever_worked and bool(self.suspects())
 
 
 def explain(headline: str, failure: Failure) -> str:

@@ -1,8 +1,6 @@
 """One open study: its record, its search, and the rule that both are stored before anything acts on them."""
 
-import json
 import logging
-import operator
 import os
 import tempfile
 import time
@@ -14,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from parsimo.algorithms import ALGORITHMS, describe, get_algorithm, label
+from parsimo.algorithms import get_algorithm
 from parsimo.core import limits
 from parsimo.core.algorithm import Algorithm
 from parsimo.core.arrays import Ints
@@ -24,6 +22,7 @@ from parsimo.core.problem import Problem
 from parsimo.journal.record import Record
 from parsimo.journal.store import Journal
 
+from . import resume
 from .search import Search
 
 AUTOSAVE_SECONDS = 10.0
@@ -47,8 +46,9 @@ class Ledger:
     record: Record
     search: Search
 
-    def __init__(self, problem: Problem, study: StudyPath) -> None:
+    def __init__(self, problem: Problem, study: StudyPath, is_brief: bool = False) -> None:
         self.problem = problem
+        self._is_brief = is_brief
         self._path = None if study is None or isinstance(study, Unnamed) else Path(study)
         self._journal: Journal | None = None
         self._free_seconds = AUTOSAVE_SECONDS if study is Unnamed.AUTOSAVE else np.inf
@@ -63,7 +63,7 @@ class Ledger:
         """Hold the study against other writers, having read what they added."""
         with self._held:
             if self._journal:
-                self._held.enter_context(self._journal.writing())
+                self._held.enter_context(self._journal.writing(self._is_brief))
                 designs = len(self.record.X)
                 self._journal.read(self.record)
                 if len(self.record.X) > designs:
@@ -74,81 +74,55 @@ class Ledger:
         if self._journal:
             self._journal.close()
 
-    def begin(self, budget: int | None, algorithm: str | Algorithm[Any] | None, seed: int | None) -> None:
-        """Start the study, or resume it. What is None is taken from the file, or else the default."""
+    def begin(
+        self,
+        budget: int | None,
+        algorithm: str | Algorithm[Any] | None,
+        seed: int | None,
+        give_up_after: int = 0,
+    ) -> None:
+        """Start the study, or resume it. What is None is taken from the file, or else the default.
+
+        With `give_up_after`, as in a run, a study that never worked gives way to a new one.
+        """
         budget = None if budget is None else whole_number("budget", budget, most=limits.BUDGET)
         seed = None if seed is None else whole_number("seed", seed, least=0)
         method = None if algorithm is None else get_algorithm(algorithm)
         stored = self._open() if self._path and self._path.exists() else None
-        if stored:
-            method = self._resumed(stored, method, seed)
-        elif budget is None:
+        false_start = False
+        if stored and self._path:
+            changed = resume.changes(stored, self.problem.definition, method, seed)
+            false_start = bool(give_up_after) and resume.is_false_start(stored, bool(changed), give_up_after)
+            if changed and not false_start:
+                raise resume.refusal(stored, self._path, changed)
+            method = method or resume.stored_algorithm(stored, self._path)
+            budget = budget or stored.settings["budget"]
+            seed = stored.settings["seed"] if seed is None else seed
+        if budget is None:
             raise InputError("A new study needs a budget: the number of evaluations to pay for.")
         method = method or get_algorithm("auto")
-        self.record = stored or Record(self.problem.definition)
-        if not stored:
-            self.record.set(algorithm=_stored_form(method), seed=seed or 0)
-        if budget:
-            self.record.set(budget=budget)
+        self.record = stored if stored and not false_start else Record(self.problem.definition)
+        self.record.set(
+            algorithm=resume.stored_form(method), seed=seed or 0, budget=max(budget, self.record.n_evaluated)
+        )
         self.search = Search(self.problem, self.record, method)
         self.record.X.reserve(len(self.record.X) - self.record.n_proposed + self.budget)
-        if stored and self._journal:
+        if self._journal and false_start:
+            resume.set_aside(self._journal)
+        elif self._journal and stored:
             self.search.restore(self._journal.read_snapshot())
 
     def _open(self) -> Record | None:
         assert self._path
         self._journal = Journal(self._path, create=True)
-        self._held.enter_context(self._journal.writing())
-        stored = self._journal.read()
-        if stored and stored.settings.get("stop_reason") == "failing" and self._never_worked(stored):
-            self._set_aside(self._path)
-            return None
-        return stored
-
-    def _never_worked(self, stored: Record) -> bool:
-        return 0 < len(stored.failures) == len(stored.results)
-
-    def _set_aside(self, path: Path) -> None:
-        """Failures of a broken set-up say nothing about designs, so the mended one starts clean."""
-        aside = next(
-            p for n in range(1, 10**6) if not (p := path.with_stem(f"{path.stem}-failed-{n}")).exists()
-        )
-        assert self._journal
-        self._journal.move(aside)
-        logger.warning(
-            "Every evaluation in %s had failed. It is kept as %s, and the study starts anew.", path, aside
-        )
-
-    def _resumed(self, stored: Record, method: Algorithm[Any] | None, seed: int | None) -> Algorithm[Any]:
-        name, settings = stored.settings["algorithm"]
-        changes = list(stored.definition.differences(self.problem.definition))
-        if seed is not None and seed != stored.settings["seed"]:
-            changes.append(f"the seed is {stored.settings['seed']} in the study but {seed} now")
-        if method and _stored_form(method) != [name, settings]:
-            changes.append(
-                f"the algorithm is {label(name, settings)} in the study but {label(*describe(method))} now"
-            )
-        if changes:
-            assert self._path
-            raise StudyError(
-                f"Cannot resume {self._path}: {'; '.join(changes[:5])}.\n"
-                f"The study is unchanged and holds {stored.n_evaluated:,} evaluations.\n"
-                "Undo the change, or start a new study; if those evaluations still hold, start it from them:\n"
-                f"    --study {self._path.with_stem(self._path.stem + '-2')} --warm-start {self._path}"
-            )
-        if not method and name not in ALGORITHMS:
-            raise InputError(
-                f"{self._path} was run with your own algorithm {name}. Pass it as algorithm= to resume."
-            )
-        return method or get_algorithm(
-            name, **{k: tuple(v) if isinstance(v, list) else v for k, v in settings.items()}
-        )
+        self._held.enter_context(self._journal.writing(self._is_brief))
+        return self._journal.read()
 
     @property
     def budget(self) -> int:
         return self.search.run.budget
 
-    def propose(self, idle: int, call: Callable[..., Any] = operator.call) -> Ints:
+    def propose(self, idle: int, call: Callable[..., Any]) -> Ints:
         """New designs, already stored; none once the budget is spoken for. `call` runs the algorithm."""
         if self.record.n_proposed >= self.budget:
             return np.arange(0)
@@ -171,8 +145,16 @@ class Ledger:
         for name, unit in outcome.units.items():
             if unit != first[name]:
                 outcome.Y[:, self.problem.definition.outputs.index(name)] = np.nan
-                reason = f'output "{name}" came in {unit}, but earlier in {first[name]}; print it in one unit'
-                outcome.failures.setdefault(0, Failure(reason))
+                reason = (
+                    f'output "{name}" came in {unit or "no unit"}, but earlier in {first[name] or "none"}'
+                )
+                outcome.failures.setdefault(0, Failure(f"{reason}; print it in one unit"))
+
+    def forgive(self, ids: list[int]) -> None:
+        """These failed through a broken set-up. No model may learn from them, so the algorithm starts again."""
+        self.record.add_failures({id: self.record.failures[id]._replace(kind="machine") for id in ids})
+        self.search = Search(self.problem, self.record, self.search.algorithm)
+        self.commit(with_state=True)
 
     def charge(self, seconds: float) -> None:
         self._free_seconds -= seconds
@@ -233,14 +215,6 @@ class Ledger:
         handle, name = tempfile.mkstemp(".db", time.strftime("%Y%m%d-%H%M%S-"), folder)
         os.close(handle)
         journal = Journal(folder / Path(name).name)
-        self._held.enter_context(journal.writing())
+        self._held.enter_context(journal.writing(self._is_brief))
         journal.commit(self.record, self.search.snapshot())
         return journal
-
-
-def _stored_form(algorithm: Algorithm[Any]) -> list[Any]:
-    name, settings = describe(algorithm)
-    return [
-        name,
-        json.loads(json.dumps(settings, default=lambda value: getattr(value, "tolist", value.__repr__)())),
-    ]

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from parsimo.core.algorithm import Algorithm
+from parsimo.core.errors import whole_number
 from parsimo.core.problem import Problem
 from parsimo.evaluators import open_evaluator
 
@@ -60,10 +61,11 @@ def minimize(
     """
     problem = as_problem(problem)
     stopping = Stopping(problem.definition.signs, max_time, target, stall)
+    give_up_after = whole_number("give_up_after", give_up_after)
     ledger = Ledger(problem, study)
     try:
         with closing(ledger), ledger.writing(), ExitStack() as stack:
-            ledger.begin(budget, algorithm, seed)
+            ledger.begin(budget, algorithm, seed, give_up_after)
             health = Health(ledger.record, give_up_after)
             interrupts = stack.enter_context(Interrupts())
             evaluator = stack.enter_context(

@@ -42,7 +42,7 @@ class Result:
         self.algorithm = label(*record.settings["algorithm"])
         #: "budget", "time", "target", "stall", "exhausted", "interrupted" or "failing"; None before the end.
         self.stop_reason: str | None = record.settings.get("stop_reason")
-        self.n_pending = record.n_pending
+        self.n_pending = len(record.awaited()) if record.handed_out else record.n_pending
         #: The history and the warm start together, in the order of arrival.
         self.evaluated = Designs(record, np.arange(len(record.results)))
         scored = (

@@ -7,7 +7,7 @@ import numpy as np
 from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.core.outcome import Outcome
 from parsimo.core.variables import Real
-from parsimo.journal.record import Origin, Record
+from parsimo.journal.record import Record
 
 from .rows import blank_outputs, column_name, read_results, read_variable
 from .sheets import Sheet
@@ -72,11 +72,7 @@ def _agrees(designs: Floats, x: Floats, record: Record) -> Bools:
 
 
 def _by_number(sheet: Sheet, row: int, number: float, x: Floats, record: Record) -> int:
-    if (
-        not 0 <= number < len(record.X)
-        or number % 1
-        or record.origin.view[int(number)] != Origin.PROPOSED.value
-    ):
+    if not float(number).is_integer() or not record.is_trial(int(number)):
         raise sheet.error(row, f"the study has no trial {number:g}. Add other designs with --warm-start.")
     design = record.X.view[int(number)]
     for column in np.flatnonzero(~_agrees(design, x, record)).tolist():
@@ -90,7 +86,7 @@ def _by_number(sheet: Sheet, row: int, number: float, x: Floats, record: Record)
 
 
 def _by_design(sheet: Sheet, row: int, x: Floats, record: Record) -> int:
-    designs = record.X.view
+    designs = record.X.view[: record.handed_out]
     exact = np.flatnonzero(np.isclose(designs, x, 1e-12, 0).all(axis=1))
     matches = exact if len(exact) else np.flatnonzero(_agrees(designs, x, record).all(axis=1))
     if len(matches) != 1:

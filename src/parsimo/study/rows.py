@@ -12,6 +12,22 @@ from .designs import own_column
 from .sheets import Sheet
 
 _OWN_COLUMNS = ("trial", "feasible", "failure", "imported", "seconds")
+_NO_FAILURE = {
+    "0",
+    "0.0",
+    "n",
+    "no",
+    "false",
+    "none",
+    "null",
+    "nan",
+    "na",
+    "n/a",
+    "ok",
+    "-",
+    "\u2013",
+    "\u2014",
+}
 
 
 def column_name(name: str, definition: Definition) -> str:
@@ -52,6 +68,11 @@ def _read_choices(sheet: Sheet, name: str, variable: Choice) -> Floats:
     return np.array([known[text] for text in texts], dtype=float)
 
 
+def _stated_failures(sheet: Sheet, definition: Definition) -> list[str]:
+    texts = sheet.texts(column_name("failure", definition))
+    return ["" if text.casefold() in _NO_FAILURE else text for text in texts]
+
+
 def read_results(sheet: Sheet, definition: Definition) -> Outcome:
     """A row has failed if it says so or lacks an output. Read the variables first: the rest are extras."""
     sheet.require(definition.outputs)
@@ -59,8 +80,8 @@ def read_results(sheet: Sheet, definition: Definition) -> Outcome:
         [sheet.numbers(name) for name in definition.outputs], (len(definition.outputs), len(sheet))
     ).T
     outcome = read_outputs(Y, len(sheet), definition.outputs, by_name=False)
-    for row, reason in enumerate(sheet.texts(column_name("failure", definition))):
-        if reason.casefold() not in ("", "0", "no", "false"):
+    for row, reason in enumerate(_stated_failures(sheet, definition)):
+        if reason:
             outcome.failures[row] = Failure(reason)
     own = {column_name(name, definition) for name in _OWN_COLUMNS}
     for name in sheet.unused():
@@ -75,6 +96,6 @@ def read_results(sheet: Sheet, definition: Definition) -> Outcome:
 
 def blank_outputs(sheet: Sheet, definition: Definition) -> Bools:
     """For each row and output, whether nothing at all is written: no value, and no failure."""
-    unexplained = np.array([not text for text in sheet.texts(column_name("failure", definition))], dtype=bool)
+    unexplained = np.array([not text for text in _stated_failures(sheet, definition)], dtype=bool)
     blank = [[not text for text in sheet.texts(name)] for name in definition.outputs]
     return np.array(blank, dtype=bool).reshape(len(definition.outputs), len(sheet)).T & unexplained[:, None]

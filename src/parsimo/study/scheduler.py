@@ -1,6 +1,7 @@
 """Keeps every worker busy until the budget is spent or a rule says stop."""
 
 import heapq
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -15,6 +16,8 @@ from .stopping import Stopping
 ATTEMPTS = 3
 ABANDONED_IN_A_ROW = 3
 
+logger = logging.getLogger("parsimo")
+
 
 @dataclass
 class Scheduler:
@@ -27,10 +30,15 @@ class Scheduler:
     on_results: Callable[[], None]
     _tasks_running: int = 0
     _designs_running: int = 0
-    _abandoned: list[Finished] = field(default_factory=list)
     _free_workers: list[int] = field(default_factory=list)
+    #: Lost on every attempt. They stay pending until a later evaluation shows that the machines work.
+    _abandoned: list[Finished] = field(default_factory=list)
+    _started_since_loss: set[int] = field(default_factory=set)
+    #: Raised by the algorithm or a rule, and held until what is running has been stored.
+    _error: Exception | None = None
 
     def run(self) -> None:
+        self.ledger.commit()
         # What an earlier run proposed but did not finish goes first.
         self._queue = self.ledger.record.pending()
         try:
@@ -48,34 +56,62 @@ class Scheduler:
                 self.ledger.record.set(stop_reason="interrupted")
                 self.ledger.commit()
             raise
-        complaint = self._complaint()
-        if not complaint:
-            self._write_off_abandoned()
-        self.ledger.finish(reason or "exhausted")
-        if complaint:
+        self._end(reason or "exhausted")
+
+    def _end(self, reason: str) -> None:
+        if self._error:
+            raise self._error
+        if complaint := self.health.complaint():
+            self.ledger.record.set(gave_up_after=self.health.give_up_after)
+            if self.health.broke_down:
+                self.ledger.forgive(self.health.suspects())
+        elif self._abandoned:
+            headline = f"{len(self._abandoned)} evaluation(s) were lost {ATTEMPTS} times each"
+            complaint = explain(headline, self._abandoned[-1].outcome.failures[0])
+            complaint += "\nThey cost no budget. Mend the cause, then run again to resume."
+        self.ledger.finish("failing" if complaint else reason)
+        if reason == "failing":
             raise SimulatorError(complaint)
+        if complaint:
+            logger.warning(complaint)
+
+    def _reason_to_stop(self) -> str | None:
+        if self._error or len(self._abandoned) >= ABANDONED_IN_A_ROW or self.health.complaint():
+            return "failing"
+        return self.stopping.reason(self.ledger.record) or (None if self._affordable() > 0 else "budget")
+
+    def _affordable(self) -> int:
+        return self.ledger.budget - self.ledger.record.n_evaluated - self._designs_running
 
     def _fill_workers(self) -> str | None:
         """Start tasks on the idle workers. If something prevents it, say what."""
-        ledger, slots = self.ledger, self.evaluator.slots
-        reason = "failing" if self._complaint() else self.stopping.reason(ledger.record)
-        while not reason and self._tasks_running < slots:
-            affordable = ledger.budget - ledger.record.n_evaluated - self._designs_running
-            if affordable <= 0:
-                return "budget"
-            idle = slots - self._tasks_running
-            if not len(self._queue):
-                self._queue = ledger.propose(idle, self.interrupts.allowing)
-                if not len(self._queue):
-                    return "exhausted"
-            size = -(-min(len(self._queue), affordable) // idle) if ledger.problem.vectorized else 1
+        while (idle := self.evaluator.slots - self._tasks_running) > 0:
+            if reason := self._reason_to_stop():
+                return reason
+            if not len(self._queue) and not self._propose(idle):
+                return "exhausted"
+            size = (
+                -(-min(len(self._queue), self._affordable()) // idle) if self.ledger.problem.vectorized else 1
+            )
             ids, self._queue = self._queue[:size], self._queue[size:]
             worker = heapq.heappop(self._free_workers) if self._free_workers else self._tasks_running
+            self.interrupts.allowing(self.evaluator.start, Task(ids, self.ledger.record.X.view[ids], worker))
             self._tasks_running += 1
             self._designs_running += size
+            self._started_since_loss.add(worker)
             self.health.started(ids)
-            self.evaluator.start(Task(ids, ledger.record.X.view[ids], worker))
-        return reason
+            if arrivals := self.evaluator.collect():  # they must not wait through the next proposal
+                self._store(arrivals)
+        return None
+
+    def _propose(self, idle: int) -> bool:
+        try:
+            self._queue = self.ledger.propose(idle, self.interrupts.allowing)
+        except StudyError:
+            raise
+        except Exception as error:
+            self._error = error
+        return len(self._queue) > 0
 
     def _lost_rows(self, finished: Finished) -> list[int]:
         """Those that failed through no fault of their design."""
@@ -96,31 +132,24 @@ class Scheduler:
                 continue
             if lost:
                 self._abandoned.append(finished.only(lost))
+                self._started_since_loss.clear()
             self._tasks_running -= 1
             heapq.heappush(self._free_workers, task.worker)
         self.ledger.commit()
         self.on_results()
 
     def _tell(self, finished: Finished) -> None:
-        self._write_off_abandoned()
+        if self._abandoned and finished.task.worker in self._started_since_loss:
+            for lost in self._abandoned:
+                lost.outcome.failures = {
+                    row: f._replace(kind="machine") for row, f in lost.outcome.failures.items()
+                }
+                self._record(lost)
+            self._abandoned.clear()
+        self._record(finished)
+        self.health.finished(finished.task.ids, finished.outcome.failures)
+
+    def _record(self, finished: Finished) -> None:
         task, outcome, start, end = finished
         self.ledger.tell(task.ids, outcome, start, end, task.worker)
-        self.health.finished(len(task.ids), outcome.failures)
         self._designs_running -= len(task.ids)
-
-    def _write_off_abandoned(self) -> None:
-        """Designs lost on every try count as failed only once others have run. Otherwise they stay pending."""
-        for task, outcome, start, end in self._abandoned:
-            outcome.failures = {
-                row: failure._replace(kind="machine") for row, failure in outcome.failures.items()
-            }
-            self.ledger.tell(task.ids, outcome, start, end, task.worker)
-            self._designs_running -= len(task.ids)
-        self._abandoned.clear()
-
-    def _complaint(self) -> str | None:
-        if len(self._abandoned) < ABANDONED_IN_A_ROW:
-            return self.health.complaint()
-        headline = f"The last {len(self._abandoned)} evaluations were each lost {ATTEMPTS} times"
-        remedy = "They cost no budget. Mend the cause, then run again to resume."
-        return f"{explain(headline, self._abandoned[-1].outcome.failures[0])}\n{remedy}"

@@ -31,7 +31,7 @@ logger = logging.getLogger("parsimo")
 
 class Search:
     def __init__(self, problem: Problem, record: Record, algorithm: Algorithm[Any]) -> None:
-        self._record, self._algorithm = record, algorithm
+        self._record, self.algorithm = record, algorithm
         self.run = Archive(problem, record)
         self._started = False
         self._state: Any = None
@@ -41,11 +41,11 @@ class Search:
 
     def _refuse_unsuitable(self) -> None:
         n_obj = self.run.n_obj
-        refusal = self._algorithm.refusal(self.run)
-        if n_obj not in self._algorithm.objectives:
+        refusal = self.algorithm.refusal(self.run)
+        if n_obj not in self.algorithm.objectives:
             refusal = f"it does not take {n_obj} objective{'s' * (n_obj > 1)}"
         if refusal:
-            name = describe(self._algorithm)[0]
+            name = describe(self.algorithm)[0]
             raise InputError(f'{name} cannot take this problem: {refusal.rstrip(".")}. Use algorithm "auto".')
 
     def snapshot(self) -> tuple[bytes, bytes]:
@@ -84,7 +84,7 @@ class Search:
             return None
         with _one_blas_thread():
             try:
-                points = self._algorithm.final_population(self._current_state(rng), self.run)
+                points = self.algorithm.final_population(self._current_state(rng), self.run)
             except np.linalg.LinAlgError:
                 return None
         return None if points is None else points.id
@@ -93,23 +93,23 @@ class Search:
         return np.random.default_rng([self._record.settings["seed"], len(self._record.X)])
 
     def _can_search(self) -> bool:
-        return self._started or len(self.run.arrived(0)) >= self._algorithm.points_to_start(self.run)
+        return self._started or len(self.run.arrived(0)) >= self.algorithm.points_to_start(self.run)
 
     def _current_state(self, rng: Generator) -> Any:
         if not self._started:
-            return self._algorithm.start(self.run, rng)
+            return self.algorithm.start(self.run, rng)
         told = self.run.successes(self._seen)
-        return self._algorithm.update(self._state, told, self.run, rng) if len(told) else self._state
+        return self.algorithm.update(self._state, told, self.run, rng) if len(told) else self._state
 
     def _next_proposal(self, idle: int, rng: Generator) -> Proposal | None:
         if not self.run.spent and not self._started:
-            initial = self._algorithm.initial(self.run, rng)
+            initial = self.algorithm.initial(self.run, rng)
             if len(initial) and self.run.fresh(initial[:16]).any():
                 return Proposal(initial)
         if not self._can_search():
             return None
         self._state, self._started, self._seen = self._current_state(rng), True, len(self._record.results)
-        proposal = self._algorithm.propose(self._state, self.run, idle, rng)
+        proposal = self.algorithm.propose(self._state, self.run, idle, rng)
         if proposal.state is not None:
             self._state = proposal.state
         return proposal

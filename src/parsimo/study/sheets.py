@@ -161,7 +161,9 @@ class Sheet:
             )
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
-        marks = self._column_marks(name) or self._marks or ({"."} if "," not in plain else set())
+        # Other columns can confirm a decimal mark, but only its own can make it a thousands mark.
+        mark = "," if "," in plain else "."
+        marks = self._column_marks(name) or ({mark} if (self._marks or {"."}) == {mark} else set())
         if len(marks) != 1:
             options = " or ".join(f"{value:g}" for value in readings.values())
             raise self.error(

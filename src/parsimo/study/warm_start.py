@@ -35,10 +35,14 @@ def add_warm_start(ledger: Ledger, source: Any) -> None:
     evaluated = np.flatnonzero(~(blank.all(axis=1) & blank.any(axis=1)))
     evaluated = evaluated[np.argsort(np.isin(evaluated, list(outcome.failures)), kind="stable")]
     now = time.time()
-    waiting = {record.X.view[id].tobytes(): id for id in record.pending().tolist()}
-    for row in evaluated.tolist() if waiting else ():
-        if (id := waiting.pop(X[row].tobytes(), None)) is not None:
-            ledger.tell(np.array([id]), outcome[[row]], now, now)
+    for id in record.pending().tolist():
+        # A design that went out to a spreadsheet comes back rounded.
+        same = np.isclose(X[evaluated], record.X.view[id], 1e-5 if id < record.handed_out else 0, 0).all(
+            axis=1
+        )
+        if same.any():
+            ledger.tell(np.array([id]), outcome[evaluated[same][:1].tolist()], now, now)
+            evaluated = evaluated[~same]
 
     new = np.sort(evaluated[ledger.search.run.unseen(X[evaluated])])
     inside = definition.space.contains(X[new])
@@ -46,7 +50,6 @@ def add_warm_start(ledger: Ledger, source: Any) -> None:
     for origin, rows in ((Origin.IMPORTED, new[inside]), (Origin.OUTSIDE, new[~inside])):
         if len(rows):
             ledger.tell(record.add_designs(X[rows], {}, origin), outcome[rows.tolist()], now, now)
-    ledger.commit()
 
 
 def _sheet(source: Any, definition: Definition) -> Sheet:
