@@ -29,11 +29,28 @@ class Queue(NamedTuple):
     to: Floats
     scores: Floats
     asked: Bools
+    retried: Bools
 
     @classmethod
     def of(cls, to: Floats, variable: Ints | None = None) -> "Queue":
         variable = np.arange(0) if variable is None else variable
-        return cls(variable, to, np.full(len(to), np.nan), np.zeros(len(to), bool))
+        return cls(variable, to, np.full(len(to), np.nan), np.zeros(len(to), bool), np.zeros(len(to), bool))
+
+    def told(self, entries: Ints, results: Floats, origin: Floats, spacing: Floats) -> "Queue":
+        """A single move that failed is tried once more, nearer to the origin."""
+        to, scores, asked, retried = (
+            self.to.copy(),
+            self.scores.copy(),
+            self.asked.copy(),
+            self.retried.copy(),
+        )
+        scores[entries], asked[entries] = results, True
+        if to.ndim == 1:
+            again = entries[np.isnan(results) & ~retried[entries]]
+            moved = self.variable[again]
+            to[again] = on_cells(0.8 * to[again] + 0.2 * origin[moved], spacing[moved])
+            asked[again], retried[again] = False, True
+        return Queue(self.variable, to, scores, asked, retried)
 
     def designs(self, origin: Floats, entries: Ints) -> Floats:
         if self.to.ndim == 2:
@@ -71,6 +88,8 @@ class Descent(NamedTuple):
     phase: str
     queue: Queue
     leaps: int = 0
+    #: The number of columns of T at the last merge.
+    merged_at: int = 0
     #: The best score when the last wide stencil began.
     last_start: float = np.inf
 
@@ -101,15 +120,14 @@ class Descent(NamedTuple):
         """Take in results, NaN for failures. When the queue is through, the next phase fills it."""
         if not len(entries):
             return self
-        scores, asked = self.queue.scores.copy(), self.queue.asked.copy()
-        scores[entries], asked[entries] = F @ self.weights, True
-        descent = self._replace(queue=self.queue._replace(scores=scores, asked=asked))
-        if not asked.all():
+        queue = self.queue.told(entries, F @ self.weights, self.origin, self.spacing)
+        descent = self._replace(queue=queue)
+        if not queue.asked.all():
             return descent
-        if (scores < self.best_score).any():
-            row = np.nanargmin(scores, keepdims=True)
+        if (queue.scores < self.best_score).any():
+            row = np.nanargmin(queue.scores, keepdims=True)
             descent = descent._replace(
-                best=self.queue.designs(self.origin, row)[0], best_score=scores[row[0]]
+                best=queue.designs(self.origin, row)[0], best_score=queue.scores[row[0]]
             )
         match self.phase:
             case "origin":
@@ -144,7 +162,7 @@ class Descent(NamedTuple):
     def _leap(self) -> "Descent":
         T = np.column_stack([self.origin, self.queue.to.reshape(-1, 2)])
         Y = np.column_stack([np.zeros(len(T)), self.queue.scores.reshape(-1, 2) - self.score])
-        descent, rows = self._replace(T=T, Y=Y, phase="leap"), np.arange(len(T))
+        descent, rows = self._replace(T=T, Y=Y, phase="leap", merged_at=3), np.arange(len(T))
         slope, bend = descent._parabolas()
         best_sample = T[rows, np.nan_to_num(Y, nan=np.inf).argmin(axis=1)]
         steps = np.where(bend > 0, -slope / np.where(bend > 0, 2 * bend, 1), best_sample - self.origin)
@@ -180,7 +198,7 @@ class Descent(NamedTuple):
             sides = self.Y[np.arange(len(self.Y)), self._better_side()]
             effects, doubt = abs(sides).sum(), 4 * self.noise * (len(sides) + np.sqrt(len(sides)))
             misses = abs(changes - (steps * (slope + bend * steps)).sum(axis=1))[[0, -2]]
-            if np.fmax.reduce(misses) <= QUADRATIC * effects + doubt and np.isfinite(self.Y).all():
+            if misses.max() <= QUADRATIC * effects + doubt and np.isfinite(self.Y).all():
                 return descent._finished()
             # A design that failed, or that repeats a sample, says nothing against it.
             if not abs(changes[-1] - sides.sum()) > ADDITIVE * effects + doubt:
@@ -201,7 +219,7 @@ class Descent(NamedTuple):
         while T.shape[1] < MOST_SAMPLES:
             t = next_on_lines(T, Y, self.spacing, hurry=T.shape[1] + sweeps_left < 20)
             T = np.column_stack([T, t])
-            if np.isnan(t).all() or np.isfinite(T[:, self.T.shape[1] :]).sum() >= workers:
+            if np.isnan(t).all() or np.isfinite(T[:, self.T.shape[1] :]).sum() >= 2 * workers - 1:
                 break
             Y = np.column_stack([Y, [_interpolated(*line) for line in zip(t, T[:, :-1], Y, strict=True)]])
         new = T[:, self.T.shape[1] :]
@@ -212,13 +230,18 @@ class Descent(NamedTuple):
         )
 
     def _after_lines(self, sweeps_left: float, workers: int) -> "Descent":
-        new = self.T[:, self.Y.shape[1] :].copy()
-        new[np.isfinite(new)] = self.queue.scores - self.score
-        descent = self._replace(Y=np.hstack([self.Y, new]))
+        T, new = self.T.copy(), self.T[:, self.Y.shape[1] :].copy()
+        taken = np.isfinite(new)
+        T[:, self.Y.shape[1] :][taken], new[taken] = self.queue.to, self.queue.scores - self.score
+        descent = self._replace(T=T, Y=np.hstack([self.Y, new]))
+        following = descent._lines(sweeps_left, workers)
+        # A merge keeps all other workers waiting, so with many it is put off while the search goes on.
+        sweeps = T.shape[1] - self.merged_at
+        due = following.phase == "finished" or min(sweeps_left / 2, 8 * workers / len(T) - 1) < sweeps
         x, changes = descent._best_on_lines()
-        if np.count_nonzero(changes) < 2:
-            return descent._lines(sweeps_left, workers)
-        return descent._replace(phase="merge", queue=Queue.of(x[None]))
+        if due and np.count_nonzero(changes) > 1:
+            return descent._replace(phase="merge", queue=Queue.of(x[None]), merged_at=T.shape[1])
+        return following
 
     def _best_on_lines(self) -> tuple[Floats, Floats]:
         place = np.arange(len(self.Y)), np.nanargmin(self.Y, axis=1)

@@ -19,8 +19,6 @@ PRESSURE = 0.3
 OFF_VECTOR = 5.0
 #: A design sets no scale if another gains 1 / STEEP times as much in other objectives as it loses in one.
 STEEP = 0.03
-#: Nor does one that lies this many times the median distance from the ideal point.
-FAR = 2.0
 #: How many of the least infeasible designs are kept until one is feasible.
 NEAR_MISSES = 20
 
@@ -62,25 +60,31 @@ class Frame(NamedTuple):
     @classmethod
     def of(cls, F: Floats) -> "Frame":
         """Designs that are far worse in one objective for a sliver in another must not stretch the scale."""
-        F = F.clip(-HUGE, HUGE)
-        ideal, fallback = F.min(axis=0), np.where(np.ptp(F, axis=0) > 0, np.ptp(F, axis=0), 1)
+        F, towards = F.clip(-HUGE, HUGE), directions(F.shape[1])
+        ideal, spans = F.min(axis=0), np.where(np.ptp(F, axis=0) > 0, np.ptp(F, axis=0), 1)
         front = F[non_dominated(F)] - ideal
-        scale, kept, towards = fallback, front, directions(F.shape[1])
-        for _ in range(6):
-            previous, scale = scale, np.where(kept.max(axis=0) > 0, kept.max(axis=0), scale)
-            if kept is not front and (abs(scale - previous) < 0.02 * scale).all():
+        scale = _upper_quartiles(front, spans)
+        for _ in range(3):
+            leaders = front[np.union1d(towards.winners(front / scale), towards.corners(front / scale))]
+            # Steepness is judged in units that neither a few strays nor an earlier verdict can distort.
+            typical = _upper_quartiles(leaders, scale)
+            Z = leaders / typical
+            plain = non_dominated(Z + STEEP * Z.sum(axis=1, keepdims=True))
+            previous, scale = scale, np.maximum(leaders[plain].max(axis=0), typical)
+            if np.allclose(scale, previous, rtol=0.02, atol=0):
                 break
-            kept = front[np.union1d(towards.winners(front / scale), towards.corners(front / scale))]
-            Z = kept / scale
-            norms = Z.sum(axis=1)
-            plain = non_dominated(Z + STEEP * Z.sum(axis=1, keepdims=True)) & (
-                norms <= FAR * np.median(norms)
-            )
-            kept = kept[plain]
-        return cls(ideal, np.maximum(scale, 1e-12 * fallback))
+        return cls(ideal, np.maximum(scale, 1e-100))
 
     def apply(self, F: Floats) -> Floats:
         return (F.clip(-HUGE, HUGE) - self.ideal) / self.scale
+
+
+def _upper_quartiles(A: Floats, fallback: Floats) -> Floats:
+    """Of the values in each column that are not as good as 0."""
+    A = np.sort(A, axis=0)
+    zeros = (1e-9 * A[-1] >= A).sum(axis=0)
+    quartiles = A[(zeros + 3 * (len(A) - 1)) // 4, np.arange(A.shape[1])]
+    return np.where(quartiles > 1e-100, quartiles, fallback)
 
 
 def scaled_limits(G: Floats) -> Floats:

@@ -193,7 +193,7 @@ class Probing(NamedTuple):
         if strength.max() < LINKED:
             return self._replace(stage="done")
         k = int(strength.argmax())
-        changes = abs(significant(F - F[:, :1], noise)).max(axis=1)
+        changes = significant(np.fmax.reduce(F, axis=1) - np.fmin.reduce(F, axis=1), noise)
         responds = changes[1 + 2 * k : 3 + 2 * k] > 1e-6 * changes[0]
         return self._replace(stage="done", link=int(self.trade_offs[k]), responds=responds)
 

@@ -84,11 +84,12 @@ class FrontSearch(Algorithm[State]):
                 if waiting.patience > 0 and (run.pending.tag("round") == survey.rounds).any():
                     break
                 survey, waiting = survey.read(waiting.responses, run), None
-            planned = survey.plan(run, n + len(run.pending), rng)
+            workers = n + len(run.pending)
+            planned = survey.plan(run, workers, rng)
             if planned is None:
                 break
             survey, X = planned
-            waiting = Round(np.full((len(X), run.n_obj + 1), np.nan), 4 * (len(X) + len(run.pending)) + 20)
+            waiting = Round(np.full((len(X), run.n_obj + 1), np.nan), len(X) + 3 * workers + 4)
             owed += MEANWHILE * len(X) * survey.has_gained()
             if run.fresh(X).any():
                 state = State(state.spreading, survey, waiting, owed)

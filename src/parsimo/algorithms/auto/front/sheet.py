@@ -13,6 +13,8 @@ class Sheet(NamedTuple):
     #: For each, rising values and the shares of the way along the front that they reach.
     values: list[Floats]
     shares: list[Floats]
+    #: For each objective, the coordinates at which each variable alone gave most of it up.
+    corners: Floats
     #: Designs that are best in the other variables, in rising order of the variable `link`.
     anchors: Floats
     link: int

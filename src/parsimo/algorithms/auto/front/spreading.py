@@ -113,7 +113,7 @@ class Spreading(NamedTuple):
 def _along(sheet: Sheet, known: Known, n: int, rng: Generator) -> Floats:
     points = known.points[known.points.tag("sheet") == sheet.version]
     if len(points) < min(3 * len(sheet.axes) + 5, n):
-        return scattered(sheet, known.elites, n, rng)
+        return np.vstack([sheet.place(sheet.corners), scattered(sheet, known.elites, n, rng)])
     return sheet.place(guided(sheet.locate(points.X), points, Frame.of(points.F), rng))
 
 

@@ -74,7 +74,7 @@ class Anchor(NamedTuple):
         """The entries of each descent's queue that go into the next round, which ends with the shortest queue."""
         waiting = [descent.waiting() for descent in self.descents]
         lengths = [len(entries) for entries in waiting if len(entries)]
-        size = min(max(min(lengths), workers, max(lengths) // 12), ROUND)
+        size = min(max(min(lengths), 2 * workers - 1, max(lengths) // 12), ROUND)
         return [entries[:size] for entries in waiting]
 
     def plan(self, workers: int) -> Floats:
@@ -211,5 +211,7 @@ class Survey(NamedTuple):
             0.98 * way_along(track[:, 1:]) + 0.02 * (t - t[0]) / np.ptp(t)
             for t, track in zip(values, probing.tracks, strict=True)
         ]
+        highest = [track[:, 1:-1].argmax(axis=0) for track in probing.tracks]
+        corners = np.column_stack([share[rows] for share, rows in zip(shares, highest, strict=True)])
         stations = np.array(sorted(anchors, key=lambda x: x[link]))
-        return Sheet(probing.trade_offs, values, shares, stations, link, self.rounds)
+        return Sheet(probing.trade_offs, values, shares, corners, stations, link, self.rounds)
