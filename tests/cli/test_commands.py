@@ -177,7 +177,7 @@ def test_an_edit_during_a_run_does_not_reach_a_later_worker(cli):
     Path("model.py").write_text(
         "import os\ndef simulate(x, kind):\n"
         "    open('model.py', 'w').write('def simulate(x, kind): return dict(y=-1, g=0)')\n"
-        "    return os._exit(1) if x > 0.9 else dict(y=x, g=0)\n"
+        "    return os._exit(1) if x > 0.8 else dict(y=x, g=0)\n"
     )
     cli("run", "study.toml")
     result = ps.load("study.db")
