@@ -121,7 +121,7 @@ def test_the_timeline_leaves_out_a_night_between_two_runs():
         record.add_outcome(
             record.add_designs(np.zeros((1, 1)), {}), Outcome(np.ones((1, 1))), start, end, worker
         )
-    assert timeline(ps.Result(record))[1:] == (2, 20, 49_990, 0.75)
+    assert timeline(ps.Result(record))[1:] == (2, 20, 49_990, 0.75, False)
 
 
 @pytest.mark.parametrize("value", [lambda x: 0.0, lambda x: 1e308 * (2 * x - 1), lambda x: 1e-320 * x])
@@ -147,7 +147,7 @@ def test_thousands_of_variables_and_fifty_limits_stay_small():
     )
     report = minimize(problem, 14).report()
     text = words(report.read_text())
-    assert "g50 <= 0" in text and "and 2,000 more" in text and report.stat().st_size < 7e6
+    assert "g50 <= 0" in text and "and 2,800 more" in text and report.stat().st_size < 7e6
 
 
 @pytest.mark.parametrize("name", ["study.db", "study.toml", "other.html", "link.html", "study.db-journal"])

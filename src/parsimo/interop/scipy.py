@@ -18,6 +18,7 @@ from parsimo.core.errors import EvaluationFailed, InputError, listed, whole_numb
 from parsimo.core.expressions import EQUALITY_TOLERANCE
 from parsimo.core.problem import Problem
 from parsimo.core.variables import Real
+from parsimo.journal.store import is_database
 from parsimo.study.ask_tell import Study
 from parsimo.study.health import explain
 from parsimo.study.ledger import StudyPath, Unnamed
@@ -133,11 +134,10 @@ def _rule(limit: Constraint) -> Callable[..., bool]:
 
 def _stored_outputs(study: StudyPath, x0: Floats) -> dict[str, Any] | None:
     """A resumed study has paid for x0 already."""
-    if study is None or isinstance(study, Unnamed) or not Path(study).exists():
+    if study is None or isinstance(study, Unnamed) or not is_database(Path(study)):
         return None
     stored = load(study).evaluated
-    rows = np.flatnonzero((x0 == stored.X).all(axis=1)) if stored.X.shape[1] == len(x0) else []
-    return stored[rows[0]] if len(rows) else None
+    return next(iter(stored[[np.array_equal(x, x0) for x in stored.X]]), None) if len(stored) else None
 
 
 def _start_row(problem: Problem, x0: Floats, outputs: dict[str, Any] | Exception) -> pd.DataFrame:
@@ -174,11 +174,13 @@ def _run(
 def _standing(result: Result) -> OptimizeResult:
     best = result.answer if len(result.answer) else result.evaluated[:1]
     return OptimizeResult(
-        x=best.X[0].copy(),
-        fun=float(best.F[0, 0]),
-        maxcv=float(np.hstack([best.G, abs(best.H)]).max(initial=0)),
-        nfev=len(result.evaluated),
-        nit=len(result.history),
+        {
+            "x": best.X[0].copy(),
+            "fun": float(best.F[0, 0]),
+            "maxcv": float(np.hstack([best.G, abs(best.H)]).max(initial=0)),
+            "nfev": len(result.evaluated),
+            "nit": len(result.history),
+        }
     )
 
 
@@ -193,6 +195,5 @@ def _concluded(result: Result, stopped: bool) -> OptimizeResult:
     else:
         *_, last = result.evaluated.failures.values()
         status, message = ALL_FAILED, explain(f"All {spent} evaluations failed", last)
-    return OptimizeResult(
-        _standing(result), success=status == FEASIBLE, status=status, message=message, details=result
-    )
+    verdict = {"success": status == FEASIBLE, "status": status, "message": message, "details": result}
+    return OptimizeResult(_standing(result) | verdict)

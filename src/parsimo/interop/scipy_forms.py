@@ -1,6 +1,8 @@
 """SciPy's ways to write bounds and constraints, in parsimo's terms."""
 
+import operator
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,7 +82,9 @@ def _constraint(name: str, given: Any) -> Constraint:
         case NonlinearConstraint():
             return Constraint(name, given.fun, given.lb, given.ub, given.keep_feasible)
         case LinearConstraint():
-            return Constraint(name, lambda x: given.A @ x, given.lb, given.ub, given.keep_feasible)
+            return Constraint(
+                name, partial(operator.matmul, given.A), given.lb, given.ub, given.keep_feasible
+            )
         case Bounds():
             return Constraint(name, lambda x: x, given.lb, given.ub, given.keep_feasible)
         case {"type": str(kind), "fun": function} if kind.lower() in ("eq", "ineq"):

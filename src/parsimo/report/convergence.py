@@ -35,14 +35,11 @@ def convergence_charts(result: Result, rows: Ints) -> list[Chart]:
     """`rows` of `result.evaluated` are drawn as dots. The lines take in every row."""
     evaluated, objectives = result.evaluated, result.definition.objectives
     if not result.feasible:
-        allowed = ~evaluated.failed & (evaluated.origin != Origin.OUTSIDE)
-        title = "total violation of the limits"
-        return [Chart("", _progress(result, rows, evaluated.violation, allowed, 1, title, "violation"))]
-    charts = (
-        [Chart("Whole front", _front_progress(result))]
-        if len(objectives) > 1 and len(result.front) > 1
-        else []
-    )
+        title = "distance from the limits"
+        return [
+            Chart("", _progress(result, rows, result.shortfall, evaluated.eligible, 1, title, "distance"))
+        ]
+    charts = [Chart("Whole front", _front_progress(result))] if len(result.front) > 1 else []
     for objective, values, sign in zip(
         objectives[:_MOST_OBJECTIVES], evaluated.F.T, result.definition.signs, strict=False
     ):

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.space import Space
@@ -66,7 +67,7 @@ class CrossValidation:
         return np.argsort(-explained)[:_MOST_INPUTS]
 
     @cached_property
-    def _shapes(self) -> Floats:
+    def _shapes(self) -> NDArray[np.float32]:
         """A line and a parabola along each input, centred and of length 1."""
         shapes = np.array([self._inputs - self._inputs.mean(axis=0)] * 2, dtype=np.float32)
         shapes[1] **= 2

@@ -38,7 +38,9 @@ def front_charts(result: Result, rows: Ints) -> list[Chart]:
 def _scatter(result: Result, front: Designs, beaten: Designs, x: int, y: int, shade: int | None) -> Json:
     objectives = result.definition.objectives
     hover = f"{label(objectives[x].text)} = %{{x:.6g}}<br>{label(objectives[y].text)} = %{{y:.6g}}"
-    behind = dots("beaten", *beaten.F.T[[x, y]], beaten.id, hover, color=GREY, size=5, opacity=0.55)
+    behind = dots(
+        "beaten", beaten.F[:, x], beaten.F[:, y], beaten.id, hover, color=GREY, size=5, opacity=0.55
+    )
     look: Json = {
         "color": BLUE,
         "size": 10 if len(front) < 300 else 6,
@@ -47,7 +49,7 @@ def _scatter(result: Result, front: Designs, beaten: Designs, x: int, y: int, sh
     if shade is not None:
         hover += f"<br>{label(objectives[shade].text)} = %{{marker.color:.6g}}"
         bar = {
-            "title": {"text": goal(objectives[shade]), "side": "right"},
+            "title": {"text": goal(objectives[shade]), "side": "right", "font": {"size": 13}},
             "thickness": 12,
             "outlinewidth": 0,
             "exponentformat": "e",
@@ -60,10 +62,11 @@ def _scatter(result: Result, front: Designs, beaten: Designs, x: int, y: int, sh
         }
     traces = [
         behind,
-        dots("on the front", *front.F.T[[x, y]], front.id, hover, **look),
+        dots("on the front", front.F[:, x], front.F[:, y], front.id, hover, **look),
         highlight("the design shown", *result.answer.F.T[[x, y]]),
     ]
-    return figure(traces, *(value_axis(goal(objectives[i]), result.front.F[:, i]) for i in (x, y)), 630)
+    across, up = (value_axis(goal(objectives[i]), result.front.F[:, i]) for i in (x, y))
+    return figure(traces, across, up, 630)
 
 
 def _parallel(result: Result, front: Designs) -> Json:

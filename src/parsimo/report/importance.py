@@ -7,7 +7,6 @@ from threadpoolctl import threadpool_limits
 
 from parsimo.core.arrays import Floats
 from parsimo.core.expressions import Constraint
-from parsimo.journal.record import Origin
 from parsimo.study.designs import Designs
 from parsimo.study.result import Result
 
@@ -46,7 +45,7 @@ def importance(result: Result, limits: Limits, tightest: list[LimitFinding]) -> 
     """For the objectives, then the tightest limits. None if there is too little to model."""
     evaluated, space = result.evaluated, result.definition.space
     rng = np.random.default_rng(0)
-    usable = rng.permutation(np.flatnonzero(~evaluated.failed & (evaluated.origin != Origin.OUTSIDE)))
+    usable = rng.permutation(np.flatnonzero(evaluated.eligible))
     if len(usable) < LEAST_DESIGNS:
         return None
     pool = evaluated.take(usable[: max(_POOL_CELLS // len(space), _LEAST_POOL)])
@@ -61,7 +60,9 @@ def importance(result: Result, limits: Limits, tightest: list[LimitFinding]) -> 
         scores = {name: validation.score(outputs[name], rng) for name in list(outputs)[:_MOST_OUTPUTS]}
     trusted = {name: shares for name, (fit, shares) in scores.items() if fit >= USABLE_FIT}
     peak = np.max([np.zeros(len(space.axes)), *trusted.values()], axis=0)
-    shown = np.argsort(-peak, kind="stable")[: min((peak >= LEAST_SHARE).sum(), _MOST_SHOWN)]
+    # The earlier an output stands, the more it weighs in the order of the variables.
+    weight = sum((shares / place for place, shares in enumerate(trusted.values(), 1)), np.zeros(len(peak)))
+    shown = [axis for axis in np.argsort(-weight, kind="stable") if peak[axis] >= LEAST_SHARE][:_MOST_SHOWN]
     return Importance(
         [space.axes[axis] for axis in shown],
         [

@@ -1,5 +1,6 @@
 """What the charts share. They are plain Plotly JSON, which takes a hundredth of the time of its objects."""
 
+import math
 from html import escape
 from typing import Any, NamedTuple
 
@@ -33,8 +34,7 @@ def goal(objective: Objective) -> str:
 
 def plain(values: Any) -> list[Any]:
     """JSON has no NaN, and Plotly leaves a gap at null."""
-    array = np.asarray(values, dtype=float)
-    return np.where(np.isfinite(array), array.astype(object), None).tolist()  # type: ignore[no-any-return]
+    return [value if math.isfinite(value) else None for value in np.asarray(values, dtype=float).tolist()]
 
 
 def dots(name: str, x: Any, y: Any, trials: Any, hover: str, **marker: Any) -> Json:
@@ -88,7 +88,12 @@ def value_axis(title: str, focus: Floats) -> Json:
     low, high = map(float, np.log10([focus.min(), focus.max()]) if log else (focus.min(), focus.max()))
     room = 0.07 * high - 0.07 * low
     ticks = {"dtick": "D2", "minorloglabels": "complete"} if log and high - low < 3 else {}
-    return axis(title, type="log" if log else "linear", range=plain([low - room, high + room]), **ticks)
+    return axis(
+        title + ", log scale" * bool(log),
+        type="log" if log else "linear",
+        range=plain([low - room, high + room]),
+        **ticks,
+    )
 
 
 def figure(traces: list[Json], x: Json, y: Json, height: int, **layout: Any) -> Json:

@@ -44,9 +44,7 @@ def on_front(result: Result) -> Bools:
 def _best_first(result: Result) -> Ints:
     """The rows of `result.evaluated`: the front, the other feasible ones, the misses, then the failures."""
     evaluated = result.evaluated
-    return np.lexsort(
-        (evaluated.minimized[:, 0], evaluated.violation, ~evaluated.feasible, ~on_front(result))
-    )
+    return np.lexsort((evaluated.minimized[:, 0], result.shortfall, ~on_front(result)))
 
 
 def telling_rows(result: Result, most: int) -> Ints:
@@ -134,9 +132,8 @@ class Table:
             ],
             "feasible",
         )
-        return np.strings.add(
-            statuses, np.where(designs.origin == Origin.PROPOSED, "", ", warm start")
-        ).tolist()  # type: ignore[no-any-return]
+        notes = np.where(designs.origin == Origin.PROPOSED, "", ", warm start")
+        return list(map(str, np.strings.add(statuses, notes)))
 
     def having(self, role: str) -> list[int]:
         return [index for index, column in enumerate(self.columns) if column.role == role]

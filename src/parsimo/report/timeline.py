@@ -24,6 +24,8 @@ class Timeline(NamedTuple):
     paused: float
     #: The share of the workers' time that went into evaluations.
     busy: float
+    #: Whether close bars are joined, and failures sampled.
+    thinned: bool
 
 
 def timeline(result: Result) -> Timeline | None:
@@ -45,25 +47,22 @@ def timeline(result: Result) -> Timeline | None:
     lanes = np.split(order, np.flatnonzero(np.diff(worker[order])) + 1)
     busy = sum(np.diff(_joined(start[rows], end[rows], 0), axis=0).sum() for rows in lanes)
     shown = lanes[:MOST_WORKERS]
-    blur = span * len(shown) / _MOST_BARS if len(history) > _MOST_BARS else -np.inf
     size, unit = time_unit(span)
-    traces = [
-        _bars(
-            name,
-            colour,
-            [_joined(start[rows[own[rows]]], end[rows[own[rows]]], blur) / size for rows in shown],
-            edge,
+    times = np.array([start, end]) / size
+    thinned = sum(map(len, shown)) > _MOST_BARS
+    if thinned:
+        # Failures are sampled: joined, they would cover the successes between them.
+        blur, step = (
+            span / size * len(shown) / _MOST_BARS,
+            2 * failed[np.concatenate(shown)].sum() // _MOST_BARS + 1,
         )
-        for name, colour, own, edge in (
-            (
-                "evaluating",
-                BLUE,
-                ~failed,
-                "white" if len(history) < 150 * len(shown) and busy > span * len(lanes) / 2 else BLUE,
-            ),
-            ("failed", RED, failed, RED),
-        )
-    ]
+        working = [_joined(times[0, rows], times[1, rows], blur) for rows in shown]
+        lost = [times[:, rows[failed[rows]][::step]] for rows in shown]
+    else:
+        working, lost = ([times[:, rows[own[rows]]] for rows in shown] for own in (~failed, failed))
+    # White edges part bars that touch, but would hide thin ones.
+    roomy = np.median(end - start) > span / 200
+    traces = [_bars("evaluating", BLUE, working, "white" if roomy else BLUE), _bars("failed", RED, lost, RED)]
     y = axis(
         "worker",
         range=[len(shown) + 0.5, 0.5],
@@ -76,7 +75,9 @@ def timeline(result: Result) -> Timeline | None:
     chart = Chart(
         "", figure(traces, axis(unit, rangemode="tozero"), y, height, barmode="overlay", bargap=0.25)
     )
-    return Timeline(chart, len(lanes), span, float(cuts[-1]), min(float(busy) / (span * len(lanes) or 1), 1))
+    return Timeline(
+        chart, len(lanes), span, float(cuts[-1]), min(float(busy) / (span * len(lanes) or 1), 1), thinned
+    )
 
 
 def _joined(start: Floats, end: Floats, gap: float) -> Floats:
