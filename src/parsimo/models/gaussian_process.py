@@ -4,8 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from parsimo.core.arrays import Floats, Ints
+from parsimo.core.arrays import Bools, Floats, Ints
 
+from .classification import latent_fit
 from .distances import smallest
 from .kernel import Terms, first_parameters, tuned, whitener
 from .warping import Warp, candidate_warps
@@ -26,6 +27,9 @@ class GaussianProcess:
     `steps` steps of likelihood search; every output has its transform chosen anew, unless it is listed in
     `straight`. Predictions are most precise near `origin`. They come in *model units*, in which each output
     is transformed and standardized: see `to_model` and `from_model`.
+
+    A column listed in `labels` holds 0 or 1 in every row. Its model is of a hidden value that is positive where
+    the label is 1, and is 0 everywhere if the labels show no pattern.
     """
 
     def __init__(
@@ -37,6 +41,7 @@ class GaussianProcess:
         retune: Collection[int] = (),
         steps: int = 8,
         straight: Collection[int] = (),
+        labels: Collection[int] = (),
     ) -> None:
         n, n_out = Y.shape
         self.settings = settings.copy()
@@ -48,7 +53,9 @@ class GaussianProcess:
         self._white, self._weights = np.zeros((n_out, n, n)), np.zeros((n_out, n))
         for column, y in enumerate(Y.T):
             rows = np.flatnonzero(~np.isnan(y))
-            if len(rows) and y[rows].min() < y[rows].max():
+            if column in labels:
+                self._classify(column, U, y > 0)
+            elif len(rows) and y[rows].min() < y[rows].max():
                 self._fit(column, rows, U[rows], y[rows], steps * (column in retune), column in straight)
             else:  # a flat output is predicted flat, without doubt
                 self.settings[column, -2:] = y[rows[0]] if len(rows) else 0.0, 1.0
@@ -90,6 +97,16 @@ class GaussianProcess:
         self._deviation[column] = np.sqrt(np.mean((residuals @ near) ** 2 / np.vecdot(near, near, axis=0)))
         self._white[column][np.ix_(rows, rows) if len(rows) < len(self._white[column]) else ...] = white
         self._weights[column, rows] = residuals @ white
+
+    def _classify(self, column: int, U: Floats, labels: Bools) -> None:
+        from parsimo.algorithms.auto.knobs import K
+
+        settings = self.settings[column]
+        settings[-6:] = K.rough, K.sq, K.sq, -20, 0, 1
+        Z = U * np.exp(settings[:-6])
+        if labels.any() and (fitted := latent_fit(Terms.between(Z, Z).total(np.exp(settings[-6:])), labels)):
+            self._white[column], self._weights[column] = fitted
+            self._deviation[column] = 1
 
     def to_model(self, Y: Floats) -> Floats:
         """Raw values, such as a constraint's limit, in model units. The order is kept."""

@@ -64,6 +64,11 @@ class Curvature(NamedTuple):
         kept = kept[-int(np.clip(CAPACITY // gradient.size, 2, min(2 * len(centre) + 2, K.memory))) :]
         return Curvature(centre, width, gradient, diagonal, steps[kept], couplings[kept], self.diagonal)
 
+    def is_bowl(self, shares: Floats) -> bool:
+        """Whether this sum of the outputs curves upward along nearly every axis."""
+        diagonal = shares @ self.diagonal
+        return bool(diagonal.sum() > 0.8 * abs(diagonal).sum())
+
     def steady(self, shares: Floats) -> bool:
         """Whether this sum of the outputs curved about as much under the stencil before. Ripples average out."""
         if self.earlier is None:

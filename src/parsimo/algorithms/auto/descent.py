@@ -15,15 +15,18 @@ from parsimo.core.arrays import Floats
 from parsimo.core.points import Points
 
 from .curvature import Curvature
-from .evidence import Batch
+from .evidence import Batch, next_id
 from .knobs import K
 from .noise import finest_width, noise_line
 from .stencil import Stencil, measured, offsets_of, single_moves, stencil_side
 from .stepping import Stepping
 
+Phase = Literal["rest", "listen", "probe", "complete"]
+
 CHECKED_AXES = 3
 #: Evaluations that the last stencil of a run leaves for its steps.
 RESERVE = 5
+NO_BATCH = Batch()
 
 
 class Descent(NamedTuple):
@@ -35,15 +38,15 @@ class Descent(NamedTuple):
     curvature: Curvature | None = None
     #: Take the first step for better or worse, to leave a local optimum.
     leap: bool = False
-    phase: Literal["rest", "listen", "probe", "complete", "step"] = "rest"
-    batch: Batch = Batch()
+    phase: Phase = "rest"
+    batch: Batch = NO_BATCH
     stepping: Stepping | None = None
     radius: float = 0.0
     #: The shares of the objective and the limits in the Lagrangian.
     shares: Floats | None = None
     severity: float = 1.0
-    #: The greatest gain of a lap since the stencil narrowed; the laps in a row with little, and with none.
-    peak: float = 0.0
+    #: The greatest gain and stride of a lap since the stencil narrowed; the laps in a row with little, and with none.
+    peak: tuple[float, float] = (0.0, 0.0)
     crawls: int = 0
     misses: int = 0
 
@@ -59,27 +62,35 @@ class Descent(NamedTuple):
         """The next points, or None at the end of a lap."""
         if self.stepping is not None:
             if self.stepping.batch.awaited(run):
-                return self, self.stepping.along(rng)
+                return self, self._while_stepping(self.stepping, run, rng)
             return self._stepped(self.stepping, run)
+        if self.phase == "rest":
+            if self.wide or self.fine:
+                return self._probe(run, rng)
+            return self._replace(batch=Batch.of(0, run))._asking(
+                "listen", noise_line(self.centre.X[0], run, rng), run, rng
+            )
         if self.batch.awaited(run):
-            return self, self._meanwhile(run, rng)
-        if self.phase == "rest" and not self.wide and not self.fine:
-            return self._asking("listen", noise_line(self.centre.X[0], run, rng), run, rng)
+            return self, self._while_probing(run, rng)
         if self.phase == "listen":
             line = self.centre + self.batch.successes(run)
-            return self._replace(fine=finest_width(line.X, measured(line, run), run))._probe(run, rng)
-        return self._probe(run, rng) if self.phase == "rest" else self._read(run, rng)
+            fine = finest_width(line.X, measured(line, run), run)
+            return self._replace(fine=fine, batch=NO_BATCH)._probe(run, rng)
+        return self._read(run, rng)
 
-    def _asking(
-        self, phase: Literal["listen", "probe", "complete"], X: Floats, run: Run, rng: Generator
-    ) -> tuple["Descent", Floats | None]:
-        batch = self.batch.then(len(X), run) if phase == "complete" else Batch.of(len(X), run)
-        asking = self._replace(phase=phase, batch=batch)
+    def _asking(self, phase: Phase, X: Floats, run: Run, rng: Generator) -> tuple["Descent", Floats | None]:
+        asking = self._replace(phase=phase, batch=self.batch.then(len(X), run))
         return (asking, X) if len(X) else asking.step(run, rng)
 
+    def _placed(self, run: Run) -> Floats:
+        """The points of this lap, arrived or not."""
+        return np.vstack([self.batch.successes(run).X, run.pending.X])
+
     def _probe(self, run: Run, rng: Generator) -> tuple["Descent", Floats | None]:
+        state = self if self.batch != NO_BATCH else self._replace(batch=Batch.of(0, run))
         x, width, left = self.centre.X[0], self.wide or self.fine, run.budget - run.spent
-        axes = rng.permutation(np.flatnonzero(~run.unordered))[: max(left - RESERVE, left // 2)]
+        axes = np.flatnonzero(~run.unordered & (offsets_of(state._placed(run), x) == 0))
+        axes = rng.permutation(axes)[: max(left - RESERVE, left // 2)]
         first = stencil_side(x, axes, width, np.zeros(len(x)), run, rng)
         both = single_moves(first, x)[1]
         if left < 2 * len(axes) + RESERVE:
@@ -87,15 +98,29 @@ class Descent(NamedTuple):
         elif self.curvature is not None and not self.leap:
             both = both[:CHECKED_AXES]
         second = stencil_side(x, both, width, offsets_of(first, x), run, rng)
-        return self._asking("probe", np.vstack([second, first]), run, rng)
+        return state._asking("probe", np.vstack([second, first]), run, rng)
 
-    def _meanwhile(self, run: Run, rng: Generator) -> Floats:
+    def _one_probe(self, x: Floats, so_far: int, run: Run, rng: Generator) -> Floats:
+        """A probe from `x` along an axis that has `so_far` probes, or no row."""
+        X = self._placed(run)
+        axes = np.flatnonzero(
+            ~run.unordered & (np.bincount(single_moves(X, x)[1], minlength=len(x)) == so_far)
+        )
+        return stencil_side(x, rng.permutation(axes)[:1], self.wide or self.fine, offsets_of(X, x), run, rng)
+
+    def _while_probing(self, run: Run, rng: Generator) -> Floats:
         """For a worker that would otherwise wait: a probe's other side, or else any point nearby."""
-        x, width = self.centre.X[0], self.wide or self.fine
-        X = np.vstack([self.batch.successes(run).X, run.pending.X])
-        lone = np.flatnonzero(np.bincount(single_moves(X, x)[1], minlength=len(x)) == 1)
-        probe = stencil_side(x, rng.permutation(lone)[:1], width, offsets_of(X, x), run, rng)
-        return probe if len(probe) else x + max(self.radius, width, 1e-3) * rng.normal(size=len(x)) / 3
+        x = self.centre.X[0]
+        probe = self._one_probe(x, 1, run, rng)
+        return probe if len(probe) else x + max(self.radius, self.wide, 1e-3) * rng.normal(size=len(x)) / 3
+
+    def _while_stepping(self, stepping: Stepping, run: Run, rng: Generator) -> Floats:
+        """A corrected step is likely to be the next centre, so idle workers start on its stencil."""
+        if stepping.trials > 1 and len(
+            probe := self._one_probe(self.centre.X[0] + stepping.step, 0, run, rng)
+        ):
+            return probe
+        return stepping.along(rng)
 
     def _read(self, run: Run, rng: Generator) -> tuple["Descent", Floats | None]:
         """Turn the stencil into models, unless more of it is needed first."""
@@ -127,9 +152,9 @@ class Descent(NamedTuple):
         watched[1 + run.n_con - 2 * run.n_eq :] = True  # equalities and rules
         stepping = Stepping(
             self.centre, model, radius, room * (stencil.offsets[0] != 0), watched[1:], shares[1:], self.severity,
-            Batch.of(0, run), np.zeros(len(x)),
+            Batch.of(0, run), next_id(run), np.zeros(len(x)),
         )  # fmt: skip
-        return self._replace(curvature=known, phase="step")._stepped(stepping, run)
+        return self._replace(curvature=known)._stepped(stepping, run)
 
     def _stepped(self, stepping: Stepping, run: Run) -> tuple["Descent", Floats | None]:
         arrived = stepping.batch.successes(run)
@@ -141,34 +166,40 @@ class Descent(NamedTuple):
             return self._replace(stepping=stepping), X
 
         best, gain, skill = stepping.outcome(run)
-        stride = abs(best.X - self.centre.X).max()
-        stuck = best.violation[0] > 0.7 * self.centre.violation[0] > 0
+        stride = float(abs(best.X - self.centre.X).max())
         rested = self._replace(
             centre=best,
             phase="rest",
+            batch=stepping.batch if len(run.pending) else NO_BATCH,
             stepping=None,
             leap=False,
             radius=max(2 * stride, min(stepping.radius, 10 * stride)) or stepping.radius,
             shares=np.append(1, stepping.weights),
-            severity=min(self.severity * K.severe, 1e6)
-            if stuck and not self.wide
-            else max(self.severity / 2, 1),
         )
-        if self.wide:
-            if self.shares is None and skill < K.void:
-                # Models with no skill at all have stepped at random, and often onto the bounds.
-                return rested._replace(wide=0.0, radius=0.0, centre=self.centre), None
-            if (
-                gain
-                and self.shares is not None
-                and not self.curvature.steady(rested.shares)
-                and self.wide > 0.02
-            ):
-                return rested._replace(wide=self.wide / K.narrow), None
-            return rested if (
-                skill > K.stay and stride > self.wide / 100
-            ) or self.shares is None else rested._replace(wide=0.0, radius=0.0), None
-        settled = 0 < stride < K.settled and (best.feasible[0] or stuck)
-        crawls = (self.crawls + 1) * int(gain < K.slow * self.peak or (stuck and self.severity > 10))
-        misses = 2 if settled else (self.misses + 1) * int(stride < K.settled / 100)
-        return rested._replace(peak=max(self.peak, gain), crawls=crawls, misses=misses), None
+        return self._resized(rested, stride, skill) if self.wide else self._judged(rested, stride, gain), None
+
+    def _resized(self, rested: "Descent", stride: float, skill: float) -> "Descent":
+        """After a wide lap: stay wide, narrow by a stage, or narrow all the way."""
+        assert self.curvature is not None and rested.shares is not None
+        narrow = rested._replace(wide=0.0, radius=0.0, batch=NO_BATCH)
+        bowl = self.curvature.is_bowl(rested.shares)
+        if self.shares is None:
+            # Models with no skill at all have stepped at random, and often onto the bounds.
+            return rested if bowl or skill > K.void else narrow._replace(centre=self.centre)
+        if bowl and stride and self.wide > 0.02 and not self.curvature.steady(rested.shares):
+            return rested._replace(wide=self.wide / K.narrow, batch=NO_BATCH)
+        return rested if skill > K.stay and stride > self.wide / 100 else narrow
+
+    def _judged(self, rested: "Descent", stride: float, gain: float) -> "Descent":
+        """After a fine lap: is the search slowing, or over?"""
+        stuck = rested.centre.violation[0] > 0.7 * self.centre.violation[0] > 0
+        settled = 0 < stride < K.settled and (rested.centre.feasible[0] or stuck)
+        crawling = (gain < K.slow * self.peak[0] and stride < K.short * self.peak[1]) or (
+            stuck and self.severity > 10
+        )
+        return rested._replace(
+            severity=min(self.severity * K.severe, 1e6) if stuck else max(self.severity / 2, 1),
+            peak=(max(self.peak[0], gain), max(self.peak[1], stride)),
+            crawls=self.crawls + 1 if crawling else 0,
+            misses=2 if settled else self.misses + 1 if stride < K.settled / 100 else 0,
+        )

@@ -8,11 +8,10 @@ from parsimo.core.arrays import Floats, Ints
 from parsimo.models.gaussian_process import GaussianProcess
 
 from .evidence import Evidence, bands, features, labelled_axes
+from .failures import caution
 from .knobs import K
 from .subproblem import Solution, solve
 
-#: The modelled share of failures that a design may have.
-RISK = 0.12
 MOST_CONSTRAINTS = 40
 #: Below this noise, in model units, an output counts as exact.
 EXACT = 1e-3
@@ -46,14 +45,15 @@ class LocalModel:
             features(origin, run),
             retune,
             steps=K.steps,
-            straight=failures if K.warp else range(len(columns)),
+            straight=() if K.warp else range(len(columns)),
+            labels=failures,
         )
         self.settings = settings.copy()
         self.settings[columns] = self.process.settings
 
         # An equality is two rows, one for each edge of its band.
         upper, lower = np.zeros(n_out), np.zeros(n_out)
-        upper[-1], lower[n_out - 1 - run.n_eq : -1] = RISK, -bands(run)
+        lower[n_out - 1 - run.n_eq : -1] = -bands(run)
         equalities = np.flatnonzero((columns >= n_out - 1 - run.n_eq) & (columns < n_out - 1))
         upper, lower = self.process.to_model(np.array([upper, lower])[:, columns])
         upper[0] = 0
@@ -66,6 +66,7 @@ class LocalModel:
         #: A design aims this far inside each band, since it will not land exactly where it aims.
         self._inset = np.zeros(len(self._outputs))
         self._inset[equalities] = self._inset[len(columns) :] = 0.1 * (upper - lower)[equalities]
+        self._caution = caution(run)
         self._shift = np.zeros(len(self._outputs))
         self._ordered = np.delete(np.arange(n_var), labelled_axes(run))
         self._has_rules = run.rules(origin[None]).size > 0
@@ -82,14 +83,9 @@ class LocalModel:
 
     def anchor(self, row: int) -> None:
         """Make the exact outputs pass through this point of the evidence, and keep it from looking risky."""
-        error = (
-            self.observed()[row]
-            - self._rows(self.process.mean(features(self._evidence.X[[row]], self._run)))[0]
-        )
-        exact = self.process.noise[self._outputs] < EXACT
-        self._shift = (
-            np.where(self._risk, np.minimum(error - self.observed()[row], 0), error * exact) + self._inset
-        )
+        predicted = self.predict(self._evidence.X[[row]], 0)[0]
+        error = (self.observed()[row] - predicted) * (self.process.noise[self._outputs] < EXACT)
+        self._shift = np.where(self._risk, -predicted.clip(0), error) + self._inset
 
     def predict(self, X: Floats, optimism: float) -> Floats:
         mean, deviation = self.process.predict(features(X, self._run))
@@ -97,7 +93,8 @@ class LocalModel:
 
     def _lean(self, optimism: float) -> Floats:
         lean = optimism * self._doubt
-        lean[0] = max(optimism, 0) * K.f_lean + K.f_base
+        lean[self._risk] = -self._caution
+        lean[0] = max(optimism, 0)
         return lean
 
     def best_within(self, start: Floats, low: Floats, high: Floats, optimism: float) -> Solution:

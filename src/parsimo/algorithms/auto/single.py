@@ -5,7 +5,7 @@ turns with it, each by its recent success. All work on one archive.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.random import Generator
@@ -18,8 +18,9 @@ from parsimo.operators.credit import Credit
 from parsimo.operators.sampling import latin_hypercube
 
 from .curvature import Curvature
-from .descent import Descent
+from .descent import NO_BATCH, Descent
 from .evidence import Batch, inside, leading, next_id
+from .failures import Cautious
 from .knobs import K
 from .partial import Partial
 from .sweep import Prices, Sweep
@@ -81,10 +82,18 @@ class SingleSearch(Algorithm[State]):
 
     def propose(self, state: State, run: Run, n: int, rng: Generator) -> Proposal:
         for _ in range(8 if inside(state.best.X)[0] else 0):
-            state, X = _step(state, run, rng)
+            state, X = _step(state, _wary(state, run), rng)
             if X is not None:
-                return Proposal(X, state, probe=X.ndim > 1 and len(X) > 1)
+                return Proposal(X, state, probe=X.ndim > 1)
         return Proposal(rng.random(run.n_var), state)
+
+
+def _wary(state: State, run: Run) -> Run:
+    """A trust region models the failures itself. The other moves see risky designs as taken."""
+    task = state.task
+    if not len(run.failed) or isinstance(task, TrustRegion):
+        return run
+    return cast(Run, Cautious(run, (task.centre if isinstance(task, Descent) else state.best).X[0]))
 
 
 def _step(state: State, run: Run, rng: Generator) -> tuple[State, Floats | None]:
@@ -184,6 +193,8 @@ def _next_turn(state: State, run: Run, rng: Generator) -> State:
             "slow" * int(leader.slow),
             "fin" * int(leader.finished),
         )
+    if move != REFINE and isinstance(leader, Descent):
+        leader = leader._replace(batch=NO_BATCH)  # what the others evaluate is no part of its stencil
     state = state._replace(
         leader=leader, credit=credit, move=move, began=run.spent, best_before=best, lap_value=np.inf
     )
@@ -236,9 +247,10 @@ def _elsewhere(state: State, run: Run, rng: Generator) -> Floats:
         X = state.best.X + scale * rng.normal(size=X.shape)
         X = np.where(rng.random(X.shape) < rng.uniform(0.3, 1), X, state.best.X)
     X = run.snap(X)
+    for _ in range(4):  # if every one is forbidden or risky, closer to the best design
+        if not run.fresh(X).any():
+            X = run.snap((X + state.best.X) / 2)
     room = squared_distances(X, run.done.X[-500:]).min(axis=1)
-    if len(run.failed):
-        room *= np.where(squared_distances(X, run.failed.X[-500:]).min(axis=1) < 1.5 * room, 1e-3, 1)
     return np.asarray(X[np.argmax(room * run.fresh(X))])
 
 

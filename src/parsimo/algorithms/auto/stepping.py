@@ -31,7 +31,9 @@ class Stepping(NamedTuple):
     weights: Floats
     #: How much more a broken limit counts than its multiplier says.
     severity: float
+    #: The latest step, and the id of the first.
     batch: Batch
+    first_id: int
     step: Floats
     trials: int = 0
     #: The model's error at the latest step, for each output.
@@ -41,7 +43,8 @@ class Stepping(NamedTuple):
 
     def _tried(self, run: Run) -> Points:
         """The centre, then the steps that have succeeded."""
-        return self.centre + self.batch.successes(run)
+        arrived = self.batch.successes(run)
+        return self.centre + arrived[(arrived.id >= self.first_id) & (arrived.tag("probe", 0) == 0)]
 
     def merits(self, Y: Floats) -> Floats:
         """Each row of outputs as one number, which is 0 at the centre."""
@@ -106,7 +109,9 @@ class Stepping(NamedTuple):
         X = X[run.fresh(X) & (abs(X - self.centre.X).max(axis=1) > SAME)]
         if not len(X) or abs(steps - state.step).max(axis=1).min() < 1e-9:
             return state, None
-        return state._replace(batch=self.batch.then(1, run), trials=self.trials + 1), X[0]
+        return state._replace(
+            step=X[0] - self.centre.X[0], batch=self.batch.then(1, run), trials=self.trials + 1
+        ), X[0]
 
     def _learn(self, tried: Points, Y: Floats, steps: Floats) -> "Stepping":
         """Bend the models through the latest step, and fit the radius between good steps and bad ones."""
