@@ -171,17 +171,16 @@ def _run(
     return False
 
 
-def _standing(result: Result) -> OptimizeResult:
+def _standing(result: Result, **verdict: Any) -> OptimizeResult:
     best = result.answer if len(result.answer) else result.evaluated[:1]
-    return OptimizeResult(
-        {
-            "x": best.X[0].copy(),
-            "fun": float(best.F[0, 0]),
-            "maxcv": float(np.hstack([best.G, abs(best.H)]).max(initial=0)),
-            "nfev": len(result.evaluated),
-            "nit": len(result.history),
-        }
-    )
+    fields = {
+        "x": best.X[0].copy(),
+        "fun": float(best.F[0, 0]),
+        "maxcv": float(np.hstack([best.G, abs(best.H)]).max(initial=0)),
+        "nfev": len(result.evaluated),
+        "nit": len(result.history),
+    }
+    return OptimizeResult(fields | verdict)  # type: ignore[call-arg]  # the stubs omit that it is a dict
 
 
 def _concluded(result: Result, stopped: bool) -> OptimizeResult:
@@ -195,5 +194,4 @@ def _concluded(result: Result, stopped: bool) -> OptimizeResult:
     else:
         *_, last = result.evaluated.failures.values()
         status, message = ALL_FAILED, explain(f"All {spent} evaluations failed", last)
-    verdict = {"success": status == FEASIBLE, "status": status, "message": message, "details": result}
-    return OptimizeResult(_standing(result) | verdict)
+    return _standing(result, success=status == FEASIBLE, status=status, message=message, details=result)
