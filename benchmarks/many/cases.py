@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import small
 
 import parsimo as ps
 from parsimo.cli.study_file import read_study
@@ -20,12 +21,12 @@ PUBLISHED = {
     "lsmop1": (0.8966, 0.9554, 0.9894, 0.9806),
     "lsmop2": (0.08204, 0.21282, 0.249, 0.23517),
     "lsmop3": (4.987, 5.0498, 3.7771, np.inf),
-    "dtlz1": (10.6, 7.58, 16.4, 17.7),
-    "dtlz2": (0.0929, 0.523, 0.721, 0.756),
-    "dtlz3": (134, 259, 291, 260),
-    "dtlz4": (0.272, 0.696, 0.755, 0.769),
+    "dtlz1": (10.579, 7.5789, 16.419, 17.714),
+    "dtlz2": (0.092858, 0.52301, 0.72121, 0.75562),
+    "dtlz3": (134.38, 258.72, 291.48, 260.22),
+    "dtlz4": (0.27209, 0.69616, 0.75503, 0.76855),
 }
-#: The reference point, and SAMO-COBRA's hypervolume at 40 evaluations a variable (de Winter et al., 2021).
+#: The reference point, and SAMO-COBRA's published hypervolume at 40 evaluations a variable.
 SAMO_COBRA = {
     "bnh": ([140, 50], 5256.0),
     "srn": ([301, 72], 62385.9),
@@ -48,9 +49,30 @@ class Case(NamedTuple):
     def problem(self, seed):
         if self.name == "opamp":
             return read_study(Path(__file__).parents[2] / "examples/opamp/opamp-front.toml").problem
+        if self.name in small.NAMES:
+            return small.problem(self.name)
         if self.name in SAMO_COBRA:
             return ps.get_problem(self.name)
         return variant(self.name, self.n_obj, self.variant, seed, self.n_var)
+
+    def by_volume(self):
+        return self.name in ("opamp", *SAMO_COBRA, *small.NAMES)
+
+    def score(self, problem, F):
+        """A hypervolume where the case is judged by one, else the IGD. Rows of NaN do not count."""
+        if self.name == "opamp":
+            F = F[~np.isnan(F).any(axis=1)]
+            return ps.hypervolume(
+                np.column_stack([np.log10(F[:, 0]), -np.log10(-F[:, 1]), F[:, 2] / 20]), [1, 0, -3]
+            )
+        if self.name in SAMO_COBRA:
+            return ps.hypervolume(F, SAMO_COBRA[self.name][0])
+        return small.score(self.name, F) if self.name in small.NAMES else ps.igd(F, problem.reference_front())
+
+    def label(self):
+        return " ".join(
+            [self.name, *[self.variant] * (self.variant != "plain"), *[f"D={self.n_var}"] * bool(self.n_var)]
+        )
 
     def floor(self):
         """The IGD of the lattice directions placed on the front."""
@@ -136,3 +158,21 @@ CONSTRAINED = [
     for name, (reference, _) in SAMO_COBRA.items()
 ]
 OPAMP = [Case("opamp", 3, budget=300)]
+SMALL = [Case(name, n_obj, budget=100) for name, n_obj in small.NAMES.items()]
+LARGE = [
+    Case("lsmop1", 3, "plain", n_var=5000),
+    Case("lsmop1", 3, "shifted", n_var=5000),
+    Case("lsmop1", 3, "shifted", budget=15_000, n_var=5000),
+    Case("dtlz2", 15, "plain"),
+    Case("dtlz2", 15, "shifted"),
+    Case("lsmop1", 3, "shuffled"),
+    Case("lsmop1", 10, "shuffled"),
+]
+#: Where the survey finds no exact answer, so that a better source of designs would show.
+ABLATION = [
+    Case("dtlz2", 3, "mixed"),
+    Case("dtlz3", 3, "mixed"),
+    Case("wfg7", 3),
+    Case("wfg9", 3),
+    Case("lsmop1", 3, "shifted", budget=900, n_var=1000),
+]

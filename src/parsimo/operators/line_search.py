@@ -113,7 +113,7 @@ def _split(T: Floats, Y: Floats, places: Floats, unresolved: Bools, spacing: Flo
         bottom = places[rows, side]
         inside = abs(bottom - (start + end) / 2) < 0.45 * (end - start) - spacing
         t = np.where(unresolved[rows, side] & inside, bottom, t)
-    return t
+    return np.asarray(t)
 
 
 def _nudge(T: Floats, Y: Floats) -> Floats:

@@ -149,7 +149,9 @@ class Lens:
         return T if self._transformed else self._beliefs.from_model(T)
 
     def apply(self, T: Floats) -> Floats:
-        return (self._unscaled(T) - self._ideal).clip(-10 * self._scale, 10 * self._scale) / self._scale
+        return np.asarray(
+            (self._unscaled(T) - self._ideal).clip(-10 * self._scale, 10 * self._scale) / self._scale
+        )
 
     def invert(self, Z: Floats) -> Floats:
         unscaled = self._ideal + Z * self._scale

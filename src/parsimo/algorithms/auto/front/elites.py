@@ -76,7 +76,7 @@ class Frame(NamedTuple):
         return cls(ideal, np.maximum(scale, 1e-100))
 
     def apply(self, F: Floats) -> Floats:
-        return (F.clip(-HUGE, HUGE) - self.ideal) / self.scale
+        return np.asarray((F.clip(-HUGE, HUGE) - self.ideal) / self.scale)
 
 
 def _upper_quartiles(A: Floats, fallback: Floats) -> Floats:
@@ -91,7 +91,7 @@ def scaled_limits(G: Floats) -> Floats:
     """Each limit in units of its typical size, with large values tamed. Signs are kept."""
     sizes = np.sort(abs(G), axis=0)
     typical = np.where(sizes[len(G) // 2] > 0, sizes[len(G) // 2], sizes[-1])
-    return np.arcsinh(G.clip(-HUGE, HUGE) / typical.clip(1 / HUGE, HUGE))
+    return np.asarray(np.arcsinh(G.clip(-HUGE, HUGE) / typical.clip(1 / HUGE, HUGE)))
 
 
 def select_elites(pool: Points) -> tuple[Points, Frame]:

@@ -71,7 +71,7 @@ class Probing(NamedTuple):
     @property
     def aligned(self) -> Bools:
         """The variables that move every objective that they touch the same way."""
-        aligned: Bools = self.touches.any(axis=1)
+        aligned = np.asarray(self.touches.any(axis=1))
         aligned[self.trade_offs] = False
         return aligned
 
@@ -99,7 +99,7 @@ class Probing(NamedTuple):
     def read(self, F: Floats) -> "Probing":
         """Take in the results of `plan`, NaN for failures, and go on to the next stage that has work."""
         match self.stage:
-            case "ripple":
+            case "ripple" if self.bumps is not None:
                 bumps = roughness(np.vstack([self.at_base, F]), order=3)
                 return self._replace(stage="noise" if _mostly(bumps > self.bumps) else "smooth", bumps=bumps)
             case "noise":
@@ -181,7 +181,7 @@ class Probing(NamedTuple):
         places = np.vstack([self.base, ends])
         # Opposite settings bend alike, so their order depends only on the side on which the optimum lies.
         jolts = rng.uniform(-0.2, 0.2, (SETTINGS // 2, len(self.base))) * self.aligned
-        return (places[:, None] + np.vstack([jolts, -jolts])).reshape(-1, len(self.base))
+        return np.asarray((places[:, None] + np.vstack([jolts, -jolts])).reshape(-1, len(self.base)))
 
     def _read_link(self, F: Floats) -> "Probing":
         at_places = np.vstack([self.at_base, *self.ends[self.trade_offs]])

@@ -60,7 +60,7 @@ def _evidence(known: Known, run: Run) -> Evidence:
     evidence = Evidence.of(known.points, run.failed[-TRAINING:], n_eq=0)
     if len(evidence.id) <= TRAINING:
         return evidence
-    newest = smallest(-evidence.id, TRAINING // 4)
+    newest = np.argsort(evidence.id)[-(TRAINING // 4) :]
     leading = np.union1d(newest, np.arange(len(known.elites)))
     rows = leading[farthest_first(evidence.X[leading], TRAINING * 3 // 4, np.searchsorted(leading, newest))]
     rows = farthest_first(evidence.X, TRAINING, rows)

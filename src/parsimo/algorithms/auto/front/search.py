@@ -69,8 +69,8 @@ class FrontSearch(Algorithm[State]):
         if state.survey is not None and state.round is not None:
             results, mine = state.round.responses.copy(), told.tag("round") == state.survey.rounds
             results[told.tag("row")[mine].astype(np.intp)] = responses(told[mine])
+            for_models |= state.survey.probing.stage in ("ripple", "singles")
             state = state._replace(round=Round(results, state.round.patience - len(told)))
-            for_models |= state.survey is not None and state.survey.probing.stage in ("ripple", "singles")
         return state._replace(spreading=state.spreading.told(told.id, for_models, run))
 
     def propose(self, state: State, run: Run, n: int, rng: Generator) -> Proposal:
@@ -122,4 +122,5 @@ def _is_scarce(run: Run) -> bool:
 def _worth_surveying(run: Run) -> bool:
     if _is_scarce(run):
         return run.n_var > 1 and not run.n_con and run.budget >= max(SURVEY_SWEEPS * run.n_var, 150)
-    return run.n_var > 1 and run.budget >= max(3 * run.n_var / run.n_obj, 100)
+    # At best the variables fall into one block for each objective, and a few sweeps of a block are needed.
+    return run.n_var > 1 and run.budget >= max(4.5 * run.n_var / run.n_obj, 100)

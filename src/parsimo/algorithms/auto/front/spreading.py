@@ -64,7 +64,7 @@ class Spreading(NamedTuple):
         source = new.tag("source", default=len(SOURCES)).astype(np.intp)
         earned = np.bincount(source, gains(elites, new, self.frame), len(SOURCES) + 1)[:-1]
         elites, frame = select_elites(elites + new)
-        credit = self.credit.rewarded(earned)
+        credit = self.credit.rewarded(earned.astype(float))
         return self._replace(elites=elites.id, unsorted=np.arange(0), frame=frame, credit=credit), elites
 
     def batch(

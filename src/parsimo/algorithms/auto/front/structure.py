@@ -74,4 +74,4 @@ def way_along(F: Floats) -> Floats:
     """For the designs along one trade-off variable, the shares of the way that their objectives travel."""
     spans = np.ptp(F, axis=0)
     steps = np.linalg.norm(np.diff(F, axis=0) / np.where(spans > 0, spans, 1), axis=1)
-    return np.append(0, steps.cumsum()) / max(steps.sum(), 1e-300)
+    return np.asarray(np.append(0, steps.cumsum()) / max(steps.sum(), 1e-300))

@@ -60,6 +60,11 @@ class Anchor(NamedTuple):
         """What it costs to move each unfinished variable once."""
         return max((len(d.axes) for d in self.descents if d.phase != "finished"), default=0)
 
+    def first_cost(self) -> int:
+        """About how many evaluations it takes until every descent has made a leap."""
+        stencils = [2 * len(d.axes) if d.phase == "origin" else len(d.waiting()) for d in self.descents]
+        return max(stencils, default=0) + 9
+
     def can_use(self, allowance: float) -> bool:
         """Whether any descent can finish what it is at. Half a stencil is worth nothing."""
         return any(
@@ -141,7 +146,7 @@ class Survey(NamedTuple):
         """First the base. With a link, then each end of it, first the one at which more objectives respond."""
         probing = self.probing
         if not self.anchors:
-            return self._replace(anchors=[self._base_anchor()])
+            return self._with(self._base_anchor(), allowance)
         if probing.link < 0 or len(self.anchors) == 3 or not self.anchors[-1].has_leapt():
             return self
         side = np.argsort(-probing.responds[:, :-1].sum(axis=1), kind="stable")[len(self.anchors) - 1]
@@ -151,8 +156,10 @@ class Survey(NamedTuple):
         start = self.anchors[0].best(probing.base)
         start += 1e-9 * (0.5 - start) * (probing.spacing == 0)  # a repeat of a design would bring no result
         start[probing.link] = station
-        anchor = self._anchor(start, probing.responds[side])
-        return self._replace(anchors=[*self.anchors, anchor]) if 2 * anchor.sweep() + 9 <= allowance else self
+        return self._with(self._anchor(start, probing.responds[side]), allowance)
+
+    def _with(self, anchor: Anchor, allowance: int) -> "Survey":
+        return self._replace(anchors=[*self.anchors, anchor]) if anchor.first_cost() <= allowance else self
 
     def _anchor(self, start: Floats, responds: Bools) -> Anchor:
         probing = self.probing
@@ -183,7 +190,7 @@ class Survey(NamedTuple):
 
     def _next_in_turn(self, allowance: int) -> int | None:
         """Every anchor makes one leap. Then they take turns or, if there is little left, go one after another."""
-        if not self.anchors[-1].has_leapt():
+        if self.anchors and not self.anchors[-1].has_leapt():
             return len(self.anchors) - 1
         unfinished = [k for k in (1, 0, 2) if k < len(self.anchors) and self.anchors[k].can_use(allowance)]
         sweeps = sum(self.anchors[k].sweep() for k in unfinished)

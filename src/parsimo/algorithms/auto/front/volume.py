@@ -32,11 +32,11 @@ class Volume:
         lengths = room[:, :1] / rays[:, 0]
         for column, ray in zip(room.T[1:], rays.T[1:], strict=True):
             np.minimum(lengths, column[:, None] / ray, out=lengths)
-        return lengths
+        return np.asarray(lengths)
 
     def leads(self, Z: Floats, n_rays: int) -> Floats:
         """(designs, rays): how far each design is ahead of the front along each of the first rays."""
-        return self._lengths(Z, n_rays) - self._covered[:n_rays]
+        return np.asarray(self._lengths(Z, n_rays) - self._covered[:n_rays])
 
     def log_gains(self, Z: Floats) -> Floats:
         """Of the volume that each design would add. One that adds none is ranked by how near it comes."""
@@ -49,7 +49,7 @@ class Volume:
         else:
             lengths, power = np.maximum(self._lengths(Z[rows]), self._covered), Z.shape[1]
             gains[rows] = (lengths**power - self._covered**power).mean(axis=1)
-        return np.where(gains > 1e-13, np.log(gains.clip(1e-13)), 100 * ahead.clip(max=0) - 30)
+        return np.asarray(np.where(gains > 1e-13, np.log(gains.clip(1e-13)), 100 * ahead.clip(max=0) - 30))
 
     def _exact_gain(self, z: Floats) -> float:
         shared = moocore.hypervolume(np.maximum(self.front, z), self._reference) if len(self.front) else 0.0
@@ -72,6 +72,6 @@ class Volume:
         # A gap of area A in k parts loses A / 2k, so the parts go where A / k(k + 1) is largest.
         steps, k = np.diff(front, axis=0), np.arange(1, remaining + 1)
         worth = abs(steps.prod(axis=1))[:, None] / (k * (k + 1))
-        parts = max(1 + np.count_nonzero(worth[gap] >= np.sort(worth, axis=None)[-remaining]), 2)
+        parts = max(1 + int((worth[gap] >= np.sort(worth, axis=None)[-remaining]).sum()), 2)
         along = ((z - front[gap]) / steps[gap]).mean()
         return np.asarray(z + (parts // 2 / parts - along) * steps[gap])

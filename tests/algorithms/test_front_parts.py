@@ -1,0 +1,117 @@
+"""The parts of `auto` for several objectives, each alone."""
+
+import moocore
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import parsimo as ps
+from parsimo.algorithms.auto.front.descent import Descent
+from parsimo.algorithms.auto.front.elites import Frame, representatives
+from parsimo.algorithms.auto.front.probing import Probing
+from parsimo.algorithms.auto.front.structure import blocks, roughness
+from parsimo.algorithms.auto.front.volume import Volume
+from parsimo.operators.lattice import default_population, lattice
+from parsimo.operators.reference_vectors import unit_rows
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+OPTIMUM = np.array([0.3, 0.62, 0.71, 0.18, 0.44, 0.57])
+
+
+def descended(function, budget):
+    """The best point, and the evaluations that it took."""
+    descent, spent = Descent.at(np.full(6, 0.5), np.arange(6), np.zeros(6), np.ones(1), 1e-12), 0
+    while len(entries := descent.waiting()) and spent < budget:
+        scores = function(descent.queue.designs(descent.origin, entries) - OPTIMUM)
+        spent += len(entries)
+        descent = descent.told(entries, scores[:, None], (budget - spent) / 6, workers=1)
+    return descent.best, spent
+
+
+def test_a_descent_solves_a_quadratic_in_one_leap():
+    best, spent = descended(lambda Z: Z**2 @ np.geomspace(1, 1e3, 6), 500)
+    assert_allclose(best, OPTIMUM, atol=1e-9)
+    assert spent <= 21
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda Z: (Z**2 - np.cos(55 * Z)).sum(axis=1),
+        lambda Z: np.log(1e-4 + (Z**2).sum(axis=1)),
+        lambda Z: abs(Z).max(axis=1) + 0.2 * abs(Z).sum(axis=1),
+        lambda Z: np.where((Z + OPTIMUM > 0.9).any(axis=1), np.nan, (Z**2).sum(axis=1)),
+    ],
+    ids=["rippled", "not additive", "kinked", "failing"],
+)
+def test_a_descent_finds_the_optimum(function):
+    assert_allclose(descended(function, 500)[0], OPTIMUM, atol=0.02)
+
+
+def probed(problem, distort=lambda F: F):
+    def responses(U):
+        F = distort(problem.evaluate(U.clip(0, 1) * problem.bounds[:, 1]).F)
+        return np.column_stack([F, np.zeros(len(F))])
+
+    rng = np.random.default_rng(0)
+    base = rng.uniform(0.45, 0.55, problem.n_var)
+    probing, spent = Probing.at(base, responses(base[None])[0], np.zeros(len(base))), 0
+    while probing.stage not in ("done", "nothing"):
+        U = probing.plan(rng)
+        probing, spent = probing.read(responses(U)), spent + len(U)
+    return probing, spent
+
+
+@pytest.mark.parametrize(
+    "distort",
+    [
+        lambda F: F * [1e6, 1e-6, 1] - [0, 1e-3, -500],
+        lambda F: F * np.random.default_rng(len(F)).normal(1, 1e-3, F.shape),
+        lambda F: F.round(3),
+    ],
+    ids=["wild units", "noise", "rounding"],
+)
+def test_probing_tells_positions_from_distances(distort):
+    probing = probed(ps.get_problem("dtlz2", shifted=True), distort)[0]
+    assert (probing.trade_offs.tolist(), probing.link) == ([0, 1], -1)
+
+
+def test_probing_finds_lsmops_groups_and_link_in_half_a_sweep():
+    probing, spent = probed(ps.get_problem("lsmop1", shifted=True))
+    assert (probing.trade_offs.tolist(), probing.link) == ([0, 1], 0)
+    groups = sorted(blocks(probing.touches & probing.aligned[:, None]), key=lambda block: block[0][0])
+    assert [(axes[0], len(axes)) for axes, _ in groups][:2] == [(2, 60), (62, 150)]
+    assert spent < 150
+
+
+def test_roughness_measures_noise_on_any_slope():
+    F = np.arange(2000)[:, None] * [5.0, 0] + np.random.default_rng(0).normal(0, [0.1, 3], (2000, 2))
+    assert_allclose(roughness(F, order=2), [0.1, 3], rtol=0.06)
+
+
+@pytest.mark.parametrize("n_obj", [2, 3, 10, 15])
+def test_strays_and_units_change_neither_the_scale_nor_the_pick(n_obj):
+    front = unit_rows(lattice(n_obj, default_population(n_obj)))
+    units = np.geomspace(1e-6, 1e6, n_obj)
+    F = (np.vstack([front, 1000 * np.eye(n_obj)[1:]]) - 7) * units
+    frame = Frame.of(F)
+    assert_allclose(frame.scale, units, rtol=0.01)
+    assert_array_equal(np.sort(representatives(F, frame)), np.arange(len(front)))
+
+
+@pytest.mark.parametrize(("n_obj", "tolerance"), [(3, 1e-9), (5, 0.3)])
+def test_gains_in_volume_are_in_moocores_proportions(n_obj, tolerance):
+    rng = np.random.default_rng(1)
+    front, new = unit_rows(rng.random((20, n_obj))), 0.7 * unit_rows(rng.random((6, n_obj)))
+    exact = np.array([moocore.hypervolume(np.vstack([front, z]), 1.5) for z in new]) - moocore.hypervolume(
+        front, 1.5
+    )
+    volume = Volume(front, 0.5, rng)
+    gains = np.exp(volume.log_gains(new))
+    assert_allclose(gains / gains.sum(), exact / exact.sum(), rtol=tolerance)
+    assert np.diff(volume.log_gains(front[:1] + np.array([[0.2], [0.1]])))[0] > 0
+
+
+def test_a_gap_that_will_get_two_more_points_is_split_in_thirds():
+    volume = Volume(np.array([[0.0, 1], [1, 0]]), 0.5, np.random.default_rng(0))
+    assert_allclose(volume.evenly_placed(np.array([0.5, 0.5]), remaining=2), [1 / 3, 2 / 3])
