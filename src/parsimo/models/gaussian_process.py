@@ -13,6 +13,8 @@ from .warping import Warp, candidate_warps
 
 #: The log likelihood by which a transform must beat the straight line.
 WARP_COST = 2.0
+#: The kernel's shares for labels: a boundary is taken to be nearly a plane until it proves otherwise.
+BOUNDARY = (-3.0, -4.0, -4.0, -20.0)
 
 
 def first_settings(n_var: int, n_out: int) -> Floats:
@@ -99,10 +101,8 @@ class GaussianProcess:
         self._weights[column, rows] = residuals @ white
 
     def _classify(self, column: int, U: Floats, labels: Bools) -> None:
-        from parsimo.algorithms.auto.knobs import K
-
         settings = self.settings[column]
-        settings[-6:] = K.rough, K.sq, K.sq, -20, 0, 1
+        settings[-6:] = *BOUNDARY, 0, 1
         Z = U * np.exp(settings[:-6])
         if labels.any() and (fitted := latent_fit(Terms.between(Z, Z).total(np.exp(settings[-6:])), labels)):
             self._white[column], self._weights[column] = fitted

@@ -7,11 +7,12 @@ import numpy as np
 from parsimo.core.arrays import Floats
 from parsimo.models.quadratics import Quadratics
 
-from .knobs import K
 from .stencil import Stencil
 
 #: The most numbers kept of past gradients, since the state is stored with every proposal.
 CAPACITY = 12_000
+#: A curvature has changed if it differs by this share.
+CHANGED = 0.5
 
 
 class Curvature(NamedTuple):
@@ -40,9 +41,9 @@ class Curvature(NamedTuple):
         diagonal = stencil.curvature(self.diagonal)
         change = abs(shares @ (diagonal - self.diagonal))[stencil.paired]
         slope = np.sqrt(np.mean((shares @ stencil.gradient(diagonal)) ** 2))
-        biases_slope = np.sqrt(np.mean(change**2)) * np.median(abs(stencil.offsets[0])) / 2 > K.biased * slope
+        biases_slope = np.sqrt(np.mean(change**2)) * np.median(abs(stencil.offsets[0])) / 2 > 0.2 * slope
         size = abs(shares @ diagonal)[stencil.paired].mean()
-        misleads_step = np.median(change) > max(K.stale * size, 0.2 * slope / radius)
+        misleads_step = np.median(change) > max(CHANGED * size, 0.2 * slope / radius)
         return bool(biases_slope or misleads_step)
 
     def updated(self, stencil: Stencil, centre: Floats, width: float, learn: bool = True) -> "Curvature":
@@ -57,12 +58,19 @@ class Curvature(NamedTuple):
             change = np.median(abs(diagonal - self.diagonal)[:, stencil.paired], axis=1)
             size = abs(diagonal[:, stencil.paired]).mean(axis=1)
             if width == self.width:
-                couplings[: -K.memory2, change > K.stale * size] = np.nan
+                couplings[:-2, change > CHANGED * size] = np.nan
             else:
                 couplings[:, change > 0.01 * size] = np.nan
         kept = np.flatnonzero(~np.isnan(couplings).all(axis=(1, 2)))
-        kept = kept[-int(np.clip(CAPACITY // gradient.size, 2, min(2 * len(centre) + 2, K.memory))) :]
+        kept = kept[-int(np.clip(CAPACITY // gradient.size, 2, min(2 * len(centre) + 2, 60))) :]
         return Curvature(centre, width, gradient, diagonal, steps[kept], couplings[kept], self.diagonal)
+
+    def is_sparse(self) -> bool:
+        """Whether the typical output owes its variation to fewer than 45% of the variables."""
+        effects = abs(self.gradient) + abs(self.diagonal) * self.width / 2
+        effects = effects[effects.any(axis=1)]
+        effects /= effects.sum(axis=1, keepdims=True)
+        return bool(len(effects) and np.median(1 / (effects**2).sum(axis=1)) < 0.45 * len(self.centre))
 
     def is_bowl(self, shares: Floats) -> bool:
         """Whether this sum of the outputs curves upward along nearly every axis."""
@@ -74,7 +82,7 @@ class Curvature(NamedTuple):
         if self.earlier is None:
             return False
         now, then = (shares @ self.diagonal).sum(), (shares @ self.earlier).sum()
-        return bool(abs(now - then) <= K.bent * abs(now))
+        return bool(abs(now - then) <= 0.25 * abs(now))
 
     def model(self, value: Floats) -> Quadratics:
         model = Quadratics.separable(value, self.gradient, self.diagonal)

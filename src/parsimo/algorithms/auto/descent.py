@@ -16,14 +16,16 @@ from parsimo.core.points import Points
 
 from .curvature import Curvature
 from .evidence import Batch, next_id
-from .knobs import K
 from .noise import finest_width, noise_line
 from .stencil import Stencil, measured, offsets_of, single_moves, stencil_side
 from .stepping import Stepping
 
 Phase = Literal["rest", "listen", "probe", "complete"]
 
+FIRST_WIDTH = 0.25
 CHECKED_AXES = 3
+#: A lap that moves less than this ends the search.
+SETTLED = 3e-6
 #: Evaluations that the last stencil of a run leaves for its steps.
 RESERVE = 5
 NO_BATCH = Batch()
@@ -145,7 +147,7 @@ class Descent(NamedTuple):
         )
         model = known.model(Y[0])
         newton = np.median(abs(model.gradient[0]) / (abs(model.diagonal[0]) + 1e-100))
-        radius = self.radius or float(np.clip(K.r_fine * newton, min(3 * width, 0.5), 0.5))
+        radius = self.radius or float(np.clip(2 * newton, min(3 * width, 0.5), 0.5))
         room = np.array([np.where(failed < 0, failed / 2, -x), np.where(failed > 0, failed / 2, 1 - x)])
         reach = model.reach(radius)
         watched = (Y > 0).any(axis=0) | (shares * reach > 1e-3 * reach[0])
@@ -185,21 +187,21 @@ class Descent(NamedTuple):
         bowl = self.curvature.is_bowl(rested.shares)
         if self.shares is None:
             # Models with no skill at all have stepped at random, and often onto the bounds.
-            return rested if bowl or skill > K.void else narrow._replace(centre=self.centre)
+            return rested if bowl or skill > 0.2 else narrow._replace(centre=self.centre)
         if bowl and stride and self.wide > 0.02 and not self.curvature.steady(rested.shares):
-            return rested._replace(wide=self.wide / K.narrow, batch=NO_BATCH)
-        return rested if skill > K.stay and stride > self.wide / 100 else narrow
+            return rested._replace(wide=self.wide / 3, batch=NO_BATCH)
+        return rested if skill == 1 and stride > self.wide / 100 else narrow
 
     def _judged(self, rested: "Descent", stride: float, gain: float) -> "Descent":
         """After a fine lap: is the search slowing, or over?"""
         stuck = rested.centre.violation[0] > 0.7 * self.centre.violation[0] > 0
-        settled = 0 < stride < K.settled and (rested.centre.feasible[0] or stuck)
-        crawling = (gain < K.slow * self.peak[0] and stride < K.short * self.peak[1]) or (
+        settled = 0 < stride < SETTLED and (rested.centre.feasible[0] or stuck)
+        crawling = (gain < 0.01 * self.peak[0] and stride < 0.15 * self.peak[1]) or (
             stuck and self.severity > 10
         )
         return rested._replace(
-            severity=min(self.severity * K.severe, 1e6) if stuck else max(self.severity / 2, 1),
+            severity=min(self.severity * 5, 1e6) if stuck else max(self.severity / 2, 1),
             peak=(max(self.peak[0], gain), max(self.peak[1], stride)),
             crawls=self.crawls + 1 if crawling else 0,
-            misses=2 if settled else self.misses + 1 if stride < K.settled / 100 else 0,
+            misses=2 if settled else self.misses + 1 if stride < SETTLED / 100 else 0,
         )

@@ -51,6 +51,14 @@ class Evidence(NamedTuple):
             np.column_stack([Y, failures]),
         )
 
+    @classmethod
+    def recent(cls, run: Run, centre: Points | None = None) -> "Evidence":
+        """The latest results, and `centre` however old it is."""
+        done = run.done[-MEMORY:]
+        if centre is not None and centre.id[0] not in done.id:
+            done += centre
+        return cls.of(done, run.failed[-MEMORY:], run.n_eq)
+
     def near(self, centre: Floats, count: int, newest: int = 0) -> "Evidence":
         """The `count` points nearest to `centre`, with distant clusters thinned, and the `newest` anyway."""
         squares = np.vecdot(self.X - centre, self.X - centre)
@@ -80,6 +88,16 @@ def features(X: Floats, run: Run) -> Floats:
             0.4 * ((X[..., axis, None] * levels).astype(int).clip(0, levels - 1) == np.arange(levels))
         )
     return np.concatenate(columns, axis=-1)
+
+
+def cell_widths(run: Run) -> Floats:
+    """The least move that is sure to change each variable: 0 for a real one."""
+    return np.where(run.levels, 1.05 / run.levels.clip(1), 0)
+
+
+def lap_length(run: Run) -> int:
+    """About the evaluations that it takes to learn a slope and use it."""
+    return run.n_var + 3
 
 
 def next_id(run: Run) -> int:

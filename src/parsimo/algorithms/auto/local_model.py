@@ -9,7 +9,6 @@ from parsimo.models.gaussian_process import GaussianProcess
 
 from .evidence import Evidence, bands, features, labelled_axes
 from .failures import caution
-from .knobs import K
 from .subproblem import Solution, solve
 
 MOST_CONSTRAINTS = 40
@@ -30,22 +29,22 @@ def worth_modelling(Y: Floats, n_eq: int) -> Ints:
 class LocalModel:
     """Everything here is in model units, as *rows*: the objective, then limits that hold at or below 0."""
 
-    def __init__(self, evidence: Evidence, settings: Floats, origin: Floats, turn: int, run: Run) -> None:
+    def __init__(self, evidence: Evidence, settings: Floats, origin: Floats, run: Run) -> None:
         self._run, self._evidence = run, evidence
         n_out, (n, n_var) = evidence.Y.shape[1], evidence.X.shape
         self.columns = columns = worth_modelling(evidence.Y, run.n_eq)
         failures = np.flatnonzero(columns == n_out - 1)
-        share = K.tune_early if n < K.early * n_var + 6 else K.tune_late
-        retuned = int(np.ceil(min(len(columns), 10) * share))
-        retune = (turn * retuned + np.arange(retuned)) % len(columns)
+        # Once the points outnumber the parameters, the outputs are retuned by turns.
+        retuned = min(len(columns), 10)
+        retuned = retuned if n < 3 * n_var + 6 else (retuned + 1) // 2
+        retune = (run.spent * retuned + np.arange(retuned)) % len(columns)
         self.process = GaussianProcess(
             features(evidence.X, run),
             evidence.Y[:, columns],
             settings[columns],
             features(origin, run),
             retune,
-            steps=K.steps,
-            straight=() if K.warp else range(len(columns)),
+            steps=5,
             labels=failures,
         )
         self.settings = settings.copy()
@@ -97,7 +96,7 @@ class LocalModel:
         lean[0] = max(optimism, 0)
         return lean
 
-    def best_within(self, start: Floats, low: Floats, high: Floats, optimism: float) -> Solution:
+    def best_within(self, start: Floats, box: Floats, optimism: float) -> Solution:
         """The best design in a box, when each output is taken to be `optimism` deviations better than its mean."""
         lean, n_var = self._lean(optimism), len(start)
 
@@ -112,21 +111,16 @@ class LocalModel:
             rules, rule_slopes = rules_at(x, self._run)
             return np.concatenate([rows, rules]), np.vstack([jacobian, rule_slopes])
 
-        x, multipliers = solve(rows_at, start, low, high, K.iters)
+        x, multipliers = solve(rows_at, start, box[0], box[1], iterations=15)
         return Solution(x, multipliers[: len(lean) - 1][~self._risk[1:]])
 
-    def rounded(self, x: Floats, low: Floats, high: Floats, optimism: float, rng: Generator) -> Floats:
+    def rounded(self, x: Floats, box: Floats, optimism: float, rng: Generator) -> Floats:
         """`x` with its integers rounded in a few ways, and the real variables solved again for each."""
         levels = self._run.levels
         jolts = np.vstack([np.zeros(len(x)), rng.uniform(-0.5, 0.5, (2, len(x)))])
         starts = self._run.snap(x + jolts * (levels > 0) * ~self._run.unordered / levels.clip(1))
         starts = starts[np.unique(starts, axis=0, return_index=True)[1]]
-        return np.array(
-            [
-                self.best_within(s, np.where(levels, s, low), np.where(levels, s, high), optimism).x
-                for s in starts
-            ]
-        )
+        return np.array([self.best_within(s, np.where(levels, s, box), optimism).x for s in starts])
 
 
 def rules_at(x: Floats, run: Run) -> tuple[Floats, Floats]:

@@ -33,6 +33,11 @@ class Partial(NamedTuple):
     def fresh(cls, run: Run) -> "Partial":
         return cls(np.full(run.n_con - run.n_eq + 1, 0.2))
 
+    @staticmethod
+    def takes(run: Run) -> bool:
+        """Its model needs more points than there are variables."""
+        return run.n_var < MOST_TRAINING * 2 // 3
+
     def step(self, best: Points, run: Run, rng: Generator) -> tuple["Partial", Floats | None]:
         success = self.success.copy()
         success[self.target] += 0.1 * ((best.id[0] != self.best_id) - success[self.target])

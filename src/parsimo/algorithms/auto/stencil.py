@@ -10,6 +10,8 @@ from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.core.points import Points
 from parsimo.models.warping import HUGE
 
+from .evidence import cell_widths
+
 #: Coordinates this close are the same: a design's round trip through the user's units changes its last bits.
 SAME = 1e-11
 
@@ -44,7 +46,7 @@ def probes(centre: Floats, axes: Ints, choices: Floats, run: Run) -> Floats:
 
 def stencil_side(centre: Floats, axes: Ints, width: float, taken: Floats, run: Run, rng: Generator) -> Floats:
     """One more probe on each of `axes`: opposite its offset in `taken`, or on either side if that is 0."""
-    taken, cell = taken[axes], np.where(run.levels, 1.01 / run.levels.clip(1), 0)[axes]
+    taken, cell = taken[axes], cell_widths(run)[axes]
     size = np.maximum(width * rng.uniform(0.8, 1.2, len(axes)), cell)  # uneven, or a ripple could hide
     offsets = np.where(taken, -taken, size * rng.choice([-1, 1], len(axes)))
     choices = [offsets, np.where(taken, 2 * taken, -offsets), offsets / 2, -offsets / 2]

@@ -11,11 +11,13 @@ from parsimo.core.points import Points
 from parsimo.models.quadratics import Quadratics
 
 from .barrier import solve_quadratics
-from .evidence import Batch, bands
-from .knobs import K
+from .evidence import Batch, bands, cell_widths
 from .stencil import SAME, measured
 
 MOST_TRIALS = 9
+SHRINK = 0.4
+#: A step aims inside each limit by this share of the model's latest error.
+MARGIN = 0.2
 
 
 class Stepping(NamedTuple):
@@ -49,7 +51,7 @@ class Stepping(NamedTuple):
     def merits(self, Y: Floats) -> Floats:
         """Each row of outputs as one number, which is 0 at the centre."""
         reach = self.model.reach(self.radius) + 1e-100
-        prices = self.severity * np.maximum(2 * self.weights, K.price * reach[0] / reach[1:])
+        prices = self.severity * np.maximum(2 * self.weights, reach[0] / reach[1:])
         start = self.model.value
         return np.asarray(Y[:, 0] - start[0] + (Y[:, 1:].clip(0) - start[1:].clip(0)) @ prices)
 
@@ -64,7 +66,7 @@ class Stepping(NamedTuple):
         gain = -float(merits[best])
         if self.errors is None or self.promise is None or not gain:
             return tried[[best]], gain, 0.0
-        if np.append(1, self.weights) @ abs(self.errors) < K.clean * gain:
+        if np.append(1, self.weights) @ abs(self.errors) < 0.3 * gain:
             return tried[[best]], gain, 1.0
         return tried[[best]], gain, gain / max(-self.merits(self.promise)[0], 2 * gain)
 
@@ -88,21 +90,11 @@ class Stepping(NamedTuple):
         repairs = (
             (Y[best, 1:] > 0).any() and (hoped[0, 1:] <= 0).all() and self.trials < (4 if workers == 1 else 2)
         )
-        enough = further < -merits[best] * K.worth * workers / run.n_var and not repairs
-        if K.debug > 1:
-            print(
-                "     try",
-                self.trials,
-                f"r={state.radius:.2g} s={abs(state.step).max():.2g}",
-                Y[-1].round(4),
-                hoped[0].round(4),
-                state.weights.round(3),
-                f"{merits[-1]:.3g} {further:.3g}",
-            )
+        enough = further < -merits[best] * workers / run.n_var and not repairs
         if self.trials >= MOST_TRIALS or (
             best
             and self.trials >= 2
-            and (enough or best < len(Y) - 2 * workers or (workers > 1 and self.trials >= K.waves))
+            and (enough or best < len(Y) - 2 * workers or (workers > 1 and self.trials >= 2))
         ):
             return state, None
         X = run.snap(self.centre.X + state.step * 0.7 ** np.arange(8)[:, None])
@@ -117,7 +109,7 @@ class Stepping(NamedTuple):
         """Bend the models through the latest step, and fit the radius between good steps and bad ones."""
         latest = np.flatnonzero(self.batch.holds(tried))
         if not len(latest):  # it failed
-            return self._replace(radius=0.4 * abs(self.step).max())
+            return self._replace(radius=SHRINK * abs(self.step).max())
         row, shares = int(latest[0]), np.append(1, self.weights)
         step = steps[row]
         predicted = self.model.predict(step[None])[0]
@@ -134,10 +126,10 @@ class Stepping(NamedTuple):
         too_long[row] &= self.trials > 1 or shares @ (Y[row] - Y[0]) > 0.3 * min(
             shares @ (predicted - Y[0]), 0
         )
-        radius = min(max(self.radius, K.expand * reached), 1.0)
+        radius = min(max(self.radius, 3 * reached), 1.0)
         if too_long.any():
             ceiling = strides[too_long].min()
-            radius = max(K.contract * ceiling, np.sqrt(reached * ceiling))
+            radius = max(SHRINK * ceiling, np.sqrt(reached * ceiling))
         return self._replace(
             model=self.model.through(step, Y[row], direction),
             radius=radius,
@@ -147,10 +139,10 @@ class Stepping(NamedTuple):
 
     def _solved(self, run: Run) -> "Stepping":
         rows = np.flatnonzero(np.append(True, self.watched))
-        margins = np.zeros(len(self.model.value)) if self.errors is None else K.margin * abs(self.errors)
+        margins = np.zeros(len(self.model.value)) if self.errors is None else MARGIN * abs(self.errors)
         margins[1 + run.n_con - 2 * run.n_eq : 1 + run.n_con] = np.tile(bands(run), 2) / 4
         model = self.model._replace(value=self.model.value + margins).pick(rows, np.ones(len(rows)))
-        reach = np.maximum(self.radius, np.where(run.levels, 1.1 / run.levels.clip(1), 0) * (self.trials < 3))
+        reach = np.maximum(self.radius, cell_widths(run) * (self.trials < 3))
         low, high = self.room.clip(-reach, reach)
         step, multipliers = solve_quadratics(model, low, high)
         if run.levels.any():

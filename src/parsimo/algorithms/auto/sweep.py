@@ -9,11 +9,12 @@ from parsimo.core.algorithm import Run
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import Points
 
-from .evidence import Batch, whole_designs
-from .knobs import K
+from .evidence import Batch, cell_widths, whole_designs
 from .stencil import SAME, measured, probes, single_moves
 
 MOST_ROUNDS = 12
+#: The rounds in a row that may gain nothing, as long as moves add up.
+PATIENCE = 4
 SCALES = (1e-3, 0.6)
 
 
@@ -80,9 +81,7 @@ class Sweep(NamedTuple):
             state = self._replace(
                 centre=points[[int(merits.argmin())]], misses=0 if gained else self.misses + 1
             )
-            if K.debug:
-                print("  sweep", run.spent, merits.min(), state.centre.F, state.centre.G)
-            if state.misses >= K.sweep_misses or self.rounds >= MOST_ROUNDS or not adds_up(points.X, Y):
+            if state.misses >= PATIENCE or self.rounds >= MOST_ROUNDS or not adds_up(points.X, Y):
                 return state, None
         X = state._round(np.arange(run.n_var), run, rng)
         asking = state._replace(batch=self.batch.then(len(X), run), rounds=self.rounds + 1, combining=False)
@@ -114,13 +113,13 @@ class Sweep(NamedTuple):
         worked = abs(best - self.base.X[0])
         if (worked > SAME).any():
             repeated = rng.choice(worked[worked > SAME], shape) * rng.normal(1, 0.02, shape)
-            sizes = np.where(rng.random(shape) < K.repeat, repeated, sizes)
-        sizes = np.maximum(sizes, np.where(run.levels, 1 / run.levels.clip(1), 0)[axes])
+            sizes = np.where(rng.random(shape) < 0.4, repeated, sizes)
+        sizes = np.maximum(sizes, cell_widths(run)[axes])
         values = (best[axes] + sizes * rng.choice([-1, 1], shape)).clip(0, 1)
         designs = whole_designs(run).X
         earlier = designs[rng.integers(len(designs), size=shape), axes]
         values = np.where(
-            (rng.random(shape) < K.earlier) & (abs(earlier - best[axes]) > SCALES[0]), earlier, values
+            (rng.random(shape) < 0.3) & (abs(earlier - best[axes]) > SCALES[0]), earlier, values
         )
         return probes(self.base.X[0], axes, np.where(run.unordered[axes], rng.random(shape), values), run)
 
@@ -135,4 +134,4 @@ def adds_up(X: Floats, Y: Floats) -> bool:
     parts = Y[rows[abs(X[rows, axes] - X[last, axes]) <= SAME]] - Y[0]
     error, size = abs(Y[last] - Y[0] - parts.sum(axis=0)), np.linalg.norm(parts, axis=0)
     matters = np.append(True, (Y[:, 1:] > 0).any(axis=0))
-    return bool((error <= K.additive * size)[matters].all())
+    return bool((error <= 0.02 * size)[matters].all())

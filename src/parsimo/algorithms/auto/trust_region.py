@@ -10,10 +10,16 @@ from parsimo.core.arrays import Floats
 from parsimo.core.points import Points
 from parsimo.models.gaussian_process import first_settings
 
-from .evidence import MEMORY, Evidence, features, inside
-from .knobs import K
+from .evidence import Evidence, cell_widths, features, inside, lap_length
 from .local_model import LocalModel
 
+FIRST_RADIUS, WIDEST, SLOW, FINISHED = 0.3, 0.5, 2e-3, 1e-5
+#: What a miss leaves of the radius. The models learn from misses too, so it is gentle.
+SHRINK = 0.86
+#: Optimism is the number of standard deviations by which each output is taken to beat its prediction.
+PLAIN, SAFE, BOLD = 0.0, -1.5, 1.0
+#: A gain in model units below this is none.
+LEAST_GAIN = 1e-6
 MOST_POINTS = 140
 CANDIDATES = 60
 
@@ -30,42 +36,41 @@ class TrustRegion(NamedTuple):
     #: How many results have been judged, and how many in a row brought no gain.
     judged: int = 0
     misses: int = 0
-    optimism: float = 0.0
-    #: The steps taken in this lap.
+    optimism: float = PLAIN
+    #: The steps taken in this lap, and the longest move of the centre.
     steps: int = 0
+    longest: float = 0.0
 
     @property
     def finished(self) -> bool:
-        return bool(self.radius < K.tol)
+        return self.radius < FINISHED
 
     @property
     def slow(self) -> bool:
-        return bool(self.radius < K.crawl)
+        return self.radius < SLOW
 
     def step(self, run: Run, rng: Generator) -> tuple["TrustRegion", Floats | None]:
         """The next design, or None at the end of a lap."""
-        if self.finished or self.steps >= run.n_var + 3:
-            return self._replace(steps=0), None
-        results = len(run.done) + len(run.failed)
+        if self.finished or self.steps >= lap_length(run):
+            radius = (
+                min(self.radius, max(10 * self.longest, self.radius / 10)) if self.longest else self.radius
+            )
+            return self._replace(steps=0, longest=0.0, radius=radius), None
+        results, centre = len(run.done) + len(run.failed), self.centre.X[0]
         news = results - self.judged if self.judged else 0
-        recent = run.done[-MEMORY:]
-        if self.centre.id[0] not in recent.id:
-            recent = recent + self.centre
-        count = min(K.near * run.n_var + K.near0, MOST_POINTS)
-        evidence = Evidence.of(recent, run.failed[-MEMORY:], run.n_eq)
-        evidence = evidence.near(self.centre.X[0], count, newest=min(max(news, 4), count))
+        count = min(4 * run.n_var + 15, MOST_POINTS)
+        evidence = Evidence.recent(run, self.centre).near(centre, count, newest=min(max(news, 4), count))
         settings = self.settings
         if settings is None:
-            settings = first_settings(features(self.centre.X, run).shape[1], evidence.Y.shape[1])
-        model = LocalModel(evidence, settings, self.centre.X[0], run.spent, run)
+            settings = first_settings(len(features(centre, run)), evidence.Y.shape[1])
+        model = LocalModel(evidence, settings, centre, run)
         region, row = self._judge(model, evidence, news, run)
         model.anchor(row)
-        return region._replace(settings=model.settings, judged=results, steps=self.steps + 1)._choose(
-            model, run, rng
-        )
+        region = region._replace(settings=model.settings, judged=results, steps=self.steps + 1)
+        return region._choose(model, run, rng)
 
     def _judge(self, model: LocalModel, evidence: Evidence, news: int, run: Run) -> tuple["TrustRegion", int]:
-        """Move the centre to the point of best merit, and resize the region."""
+        """Move the centre to the row of best merit, and resize the region."""
         merits = model.merit(model.observed(), self.penalty)
         was = int(np.argmax(evidence.id == self.centre.id[0]))
         eligible = (evidence.id >= self.first_id) & (evidence.Y[:, -1] == 0) & inside(evidence.X)
@@ -74,58 +79,56 @@ class TrustRegion(NamedTuple):
         region = self if row == was else self._replace(centre=run.take(evidence.id[[row]]))
         if not news:
             return region, row
-        is_new = np.count_nonzero(evidence.id > evidence.id[row]) < news + len(run.pending)
-        if is_new and merits[was] - merits[row] > 1e-6:
-            stride = abs(evidence.X[row] - evidence.X[was]).max()
-            return region._replace(
-                radius=min(max(self.radius * K.keep, K.grow * stride), K.rmax), misses=0
-            ), row
-        shrink = K.shrink if self.misses < K.patience * (run.n_var + 3) else K.shrink**3
+        workers = len(run.pending) + 1
+        is_new = np.count_nonzero(evidence.id > evidence.id[row]) < news + workers - 1
+        if is_new and merits[was] - merits[row] > LEAST_GAIN:
+            stride = float(abs(evidence.X[row] - evidence.X[was]).max())
+            radius = min(max(self.radius, 2 * stride), WIDEST)
+            return region._replace(radius=radius, misses=0, longest=max(self.longest, stride)), row
+        haste = 1 if self.misses < lap_length(run) else 3
         return region._replace(
-            radius=self.radius * shrink ** (1 / (1 + len(run.pending)) ** 0.5), misses=self.misses + 1
+            radius=self.radius * SHRINK ** (haste / workers**0.5), misses=self.misses + 1
         ), row
 
     def _optimism(self, run: Run, rng: Generator) -> float:
-        """By how many standard deviations each output is taken to be better than predicted."""
+        """After a miss, step safely inside the limits; after two, go where the models know least."""
         if run.budget - run.spent <= 2:
             return -2.0
         if len(run.pending):
-            return float(rng.uniform(-K.safe, K.bold + 0.5))
+            return rng.uniform(SAFE, BOLD + 0.5)
         if self.misses:
-            return float([K.plain, -K.safe, K.bold][self.misses % 3])
-        return float(-K.safe if not self.centre.feasible[0] and self.optimism > -K.safe else K.plain)
+            return (PLAIN, SAFE, BOLD)[self.misses % 3]
+        return SAFE if not self.centre.feasible[0] and self.optimism > SAFE else PLAIN
 
     def _choose(self, model: LocalModel, run: Run, rng: Generator) -> tuple["TrustRegion", Floats | None]:
-        centre, optimism = self.centre.X[0], self._optimism(run, rng)
-        reach = np.maximum(self.radius, np.where(run.levels, 1.1 / run.levels.clip(1), 0))
+        centre, first = self.centre.X[0], self._optimism(run, rng)
+        reach = np.maximum(self.radius, cell_widths(run))
         if len(run.pending):  # each worker gets a box of its own
-            reach = reach * rng.random((2, run.n_var)) ** 2 * 2
+            reach = reach * 2 * rng.random((2, run.n_var)) ** 2
         low, high = (centre + np.array([[-1], [1]]) * reach).clip(0, 1)
         moved = rng.random((CANDIDATES, run.n_var)) < rng.random((CANDIDATES, 1))
         anywhere = rng.uniform(np.where(run.unordered, 0, low), np.where(run.unordered, 1, high), moved.shape)
         candidates = run.snap(np.where(moved, anywhere, centre))
 
-        region, here = self, model.predict(centre[None], 0)
-        for optimism in (optimism, max(optimism, 0) + K.bold):  # noqa: B020
+        here, design = model.predict(centre[None], PLAIN), None
+        for optimism in (first, max(first, 0) + BOLD):
             start = centre
             if optimism > 0:
                 start = candidates[np.argmin(model.merit(model.predict(candidates, optimism), self.penalty))]
             box = np.where(run.unordered, start, [low, high])
-            x, multipliers = model.best_within(start, *box, optimism)
-            found = model.rounded(x, *box, optimism, rng) if run.levels.any() else x[None]
-            penalty = min(max(2 * multipliers.max(initial=0), K.floor, self.penalty / K.forget), 1e4)
-            region = region._replace(penalty=penalty, optimism=optimism)
+            x, multipliers = model.best_within(start, box, optimism)
+            found = model.rounded(x, box, optimism, rng) if run.levels.any() else x[None]
+            # An exact penalty must exceed the multipliers.
+            penalty = float(np.clip(2 * multipliers.max(initial=self.penalty / 200), 0.3, 1e4))
+            region = self._replace(penalty=penalty, optimism=optimism)
             if not run.fresh(found).any():  # a repeat, or a rule forbids it
-                found = np.vstack(
-                    [run.snap(centre + (x - centre) * 0.8 ** np.arange(1, 12)[:, None]), candidates]
-                )
+                shorter = centre + (x - centre) * 0.8 ** np.arange(1, 12)[:, None]
+                found = np.vstack([run.snap(shorter), candidates])
             found = found[run.fresh(found) & (abs(found - centre).max(axis=1) > 1e-10)]
             if len(found):
-                rows = model.predict(found, optimism)
-                best = np.argmin(model.merit(rows, penalty))
-                gain = model.merit(here, penalty)[0] - model.merit(rows, penalty)[best]
-                if gain > K.least or not self.centre.feasible[0]:
-                    return region, found[best]
+                merits = model.merit(model.predict(found, optimism), penalty)
+                design = found[merits.argmin()]
+                if model.merit(here, penalty)[0] - merits.min() > LEAST_GAIN or not self.centre.feasible[0]:
+                    return region, design
         # Even an optimist sees nothing to gain here.
-        region = region._replace(radius=self.radius * K.spent)
-        return region, found[best] if len(found) else None
+        return region._replace(radius=self.radius / 5), design
