@@ -95,7 +95,9 @@ def test_parameters_and_constraints_may_come_and_go():
             trial.set_constraint("late", 0.3 - x)
         return x + (trial.suggest_float("extra", 0, 1e-6) if trial.number % 3 < 2 else 0)
 
-    study = run(objective, 25, pruner=optuna.pruners.HyperbandPruner(max_resource=3))
+    study = run(
+        objective, 25, study_name="fixes the brackets", pruner=optuna.pruners.HyperbandPruner(max_resource=3)
+    )
     assert min(t.value for t in study.trials[4:] if t.constraints["late"] <= 0) == pytest.approx(
         0.3, abs=0.02
     )

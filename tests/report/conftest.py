@@ -4,26 +4,30 @@ import pytest
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One page without a network, and all that it complains of or requests. A new one costs seconds."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         pytest.skip("no chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        page, complaints = browser.new_page(offline=True, viewport={"width": 1100, "height": 800}), []
+        page.set_default_timeout(120_000)
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("dialog", lambda dialog: complaints.append(dialog.message) or dialog.dismiss())
+        page.on("request", lambda sent: sent.url.endswith("/report.html") or complaints.append(sent.url))
+        yield page, complaints
+        browser.close()
 
 
 @pytest.fixture
-def opened(browser):
-    """Opens a result's report without a network. Any message, error or request fails the test."""
-    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 900})
-    context.set_default_timeout(120_000)
-    page, complaints = context.new_page(), []
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(str(error)))
-    page.on("dialog", lambda dialog: complaints.append(dialog.message) or dialog.dismiss())
-    page.on("request", lambda request: request.url.endswith("/report.html") or complaints.append(request.url))
+def opened(tab):
+    """Opens a result's report. Any message, error or request fails the test."""
+    page, complaints = tab
+    complaints.clear()
 
     def open_report(result):
         page.goto(result.report().resolve().as_uri())
@@ -32,5 +36,4 @@ def opened(browser):
         return page
 
     yield open_report
-    context.close()
     assert not complaints

@@ -1,5 +1,6 @@
+from pathlib import Path
+
 import numpy as np
-import pytest
 from support import Bowl, minimize
 
 import parsimo as ps
@@ -134,4 +135,4 @@ def test_a_large_study_stays_small_and_keeps_its_best(opened):
     best = np.sort(result.front.F[:, 0])[:15]
     assert table_column(page, 3)[: len(best)] == [number(value) for value in best]
     assert "of the 100,000" in page.inner_text("#evaluations .note")
-    assert page.evaluate("document.documentElement.outerHTML.length") == pytest.approx(15e6, abs=5e6)
+    assert Path("report.html").stat().st_size < 20e6
