@@ -28,7 +28,7 @@ def latent_fit(covariance: Floats, labels: Bools) -> tuple[Floats, Floats] | Non
         white = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0] * root
         explained = white @ covariance
         weights = pull - (explained @ pull) @ white
-        variance = (covariance.diagonal() - np.vecdot(explained, explained, axis=0)).clip(NUGGET / 100)
+        variance = (covariance.diagonal() - np.vecdot(explained.T, explained.T)).clip(NUGGET / 100)
 
         # Each label as the others predict it, and that prediction cut off at 0.
         alone = 1 / np.maximum(1 / variance - precision, 1e-6 / variance)

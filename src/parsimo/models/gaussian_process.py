@@ -84,7 +84,7 @@ class GaussianProcess:
             Z = U * np.exp(settings[:-6])
             white = whitener(Terms.between(Z, Z), np.exp(settings[-6:-2]))
             residuals = white @ T
-            fit = -len(y) / 2 * np.log(np.vecdot(residuals, residuals, axis=0) + 1e-300)
+            fit = -len(y) / 2 * np.log(np.vecdot(residuals.T, residuals.T) + 1e-300)
             best = int(np.argmax(np.where(unit > 1e-200, credit + fit, -np.inf)))
             return best, white, residuals[:, best]
 
@@ -96,7 +96,7 @@ class GaussianProcess:
         self._mean[column], self._unit[column] = mean[best], max(unit[best], 1e-100)
         # The doubt is sized by leave-one-out errors near the origin: few outputs are equally rough everywhere.
         near = white[:, smallest(np.vecdot(U, U), U.shape[1] + 3)]
-        self._deviation[column] = np.sqrt(np.mean((residuals @ near) ** 2 / np.vecdot(near, near, axis=0)))
+        self._deviation[column] = np.sqrt(np.mean((residuals @ near) ** 2 / np.vecdot(near.T, near.T)))
         self._white[column][np.ix_(rows, rows) if len(rows) < len(self._white[column]) else ...] = white
         self._weights[column, rows] = residuals @ white
 
@@ -117,7 +117,7 @@ class GaussianProcess:
 
     def mean(self, X: Floats) -> Floats:
         """One row of outputs for each row of X."""
-        return np.vecdot(self._covariances(X)[1], self._weights[:, None]).T
+        return np.asarray(np.vecdot(self._covariances(X)[1], self._weights[:, None]).T)
 
     def predict(self, X: Floats) -> tuple[Floats, Floats]:
         """The mean, and its standard deviation, which costs more."""

@@ -24,6 +24,8 @@ JITTER = 1e-12
 PRIOR = np.array([[0.0, -2.0, -2.0, -14.0], [4.0, 4.0, 4.0, 6.0]])
 BOUNDS = [(-25.0, 8.0), (-25.0, 8.0), (-25.0, 8.0), (-28.0, 8.0)]
 WEIGHT_DEVIATION = 1.3
+#: A weight above this may be fitting noise, which is then tried at that level.
+ROUGH_WEIGHT, NOISY = 0.5, -5.0
 
 
 class Terms(NamedTuple):
@@ -82,8 +84,8 @@ def misfit(parameters: Floats, U: Floats, y: Floats) -> tuple[float, Floats]:
     weights = residuals @ white
     W = white.T @ white - np.outer(weights / variance, weights)
     W_dot, W_rough, Z2 = W * terms.dot, W * terms.falloff, Z * Z
-    by_squares = np.vecdot(Z2, W @ Z2, axis=0) * squares
-    by_weights = np.vecdot(Z, (W + 2 * products * W_dot + rough * W_rough) @ Z, axis=0)
+    by_squares = np.vecdot(Z2.T, Z2.T @ W) * squares
+    by_weights = np.vecdot(Z.T, Z.T @ (W + 2 * products * W_dot + rough * W_rough))
     by_weights += 2 * by_squares - rough * (W_rough.sum(axis=0) @ Z2)
     by_shares = [
         rough * (W.sum() + np.vdot(W, terms.matern)),
@@ -99,6 +101,15 @@ def misfit(parameters: Floats, U: Floats, y: Floats) -> tuple[float, Floats]:
 
 def tuned(parameters: Floats, U: Floats, y: Floats, steps: int) -> Floats:
     """Better parameters, from about `steps` factorizations."""
+    # Short length scales can mimic noise, and no small step leads from there to a smooth and noisy fit.
+    if parameters[:-4].max() > ROUGH_WEIGHT and parameters[-1] < NOISY - 2:
+        noisy = np.append(np.minimum(parameters[:-4], 0), [*PRIOR[0, :3], NOISY])
+        rivals = [_descended(start, U, y, steps) for start in (parameters, noisy)]
+        return min(rivals, key=lambda rival: rival[0])[1]
+    return _descended(parameters, U, y, steps)[1]
+
+
+def _descended(parameters: Floats, U: Floats, y: Floats, steps: int) -> tuple[float, Floats]:
     from scipy.optimize import fmin_l_bfgs_b
 
     # The shares move over many more units than the weights, and the search is quicker if it knows that.
@@ -112,4 +123,4 @@ def tuned(parameters: Floats, U: Floats, y: Floats, steps: int) -> Floats:
     best = fmin_l_bfgs_b(
         scaled, parameters / units, bounds=bounds, maxfun=steps, maxls=4, factr=1e12, pgtol=0.02
     )
-    return np.asarray(best[0] * units)
+    return float(best[1]), np.asarray(best[0] * units)

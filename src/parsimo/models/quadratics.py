@@ -41,8 +41,8 @@ class Quadratics(NamedTuple):
 
     def reach(self, radius: float | Floats) -> Floats:
         """About how much each output varies within `radius` along every axis."""
-        return np.linalg.norm(self.gradient * radius, axis=1) + np.linalg.norm(
-            self.diagonal * radius**2, axis=1
+        return np.asarray(
+            np.linalg.norm([self.gradient * radius, self.diagonal * radius**2], axis=2).sum(axis=0)
         )
 
     def pick(self, outputs: Ints, factors: Floats) -> "Quadratics":

@@ -28,13 +28,13 @@ class Warp(NamedTuple):
     width: Floats
 
     def apply(self, Y: Floats) -> Floats:
-        return np.arcsinh((Y.clip(-HUGE, HUGE) - self.centre) / self.width)
+        return np.asarray(np.arcsinh((Y.clip(-HUGE, HUGE) - self.centre) / self.width))
 
     def invert(self, T: Floats) -> Floats:
-        return self.centre + self.width * np.sinh(T.clip(-400, 400))
+        return np.asarray(self.centre + self.width * np.sinh(T.clip(-400, 400)))
 
     def slope(self, Y: Floats) -> Floats:
-        return 1 / np.hypot(Y.clip(-HUGE, HUGE) - self.centre, self.width)
+        return np.asarray(1 / np.hypot(Y.clip(-HUGE, HUGE) - self.centre, self.width))
 
 
 def candidate_warps(y: Floats, centre: float, width: float) -> Warp:

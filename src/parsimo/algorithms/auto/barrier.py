@@ -50,6 +50,7 @@ def solve_quadratics(model: Quadratics, low: Floats, high: Floats) -> Solution:
         step, turn = np.zeros((2, len(x)))
         step[free] = -lapack.dpotrs(factor, gradient)[0]
         turn[free] = -lapack.dpotrs(factor, (stiffness * (model.bend(step)[1:] @ step) / 2) @ jacobian[1:])[0]
+        multipliers = (multipliers + stiffness * (jacobian[1:] @ step[free])).clip(0, PRICE)
         lengths = _LENGTHS * min(1, 0.98 / max((step[free] / above).max(), (-step[free] / below).max(), 1e-9))
         arc = (x + lengths * step + lengths**2 * turn).clip(low + (x - low) / 100, high - (high - x) / 100)
         outputs = model.predict(arc)
@@ -65,7 +66,6 @@ def solve_quadratics(model: Quadratics, low: Floats, high: Floats) -> Solution:
                 break
             mu /= 8
 
-    multipliers = mu / _slacks(values[1:], mu)[0]
     x = np.where(x - low < 1e-5 * (high - low), low, np.where(high - x < 1e-5 * (high - low), high, x))
     return Solution(x, multipliers * scale[1:] / scale[0])
 

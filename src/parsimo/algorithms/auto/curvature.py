@@ -30,7 +30,10 @@ class Curvature(NamedTuple):
 
     @classmethod
     def first(cls, stencil: Stencil, centre: Floats, width: float) -> "Curvature":
-        diagonal = stencil.curvature(0.0)
+        # Where it is not measured, a round bowl sends the step down the slope instead of into a corner.
+        guess = np.zeros(stencil.slopes[0].shape)
+        guess[0] = 4 * np.sqrt(np.mean(stencil.slopes[0, 0] ** 2))
+        diagonal = stencil.curvature(guess)
         steps, couplings = np.empty((0, len(centre))), np.empty((0, *diagonal.shape))
         return cls(centre, width, stencil.gradient(diagonal), diagonal, steps, couplings)
 

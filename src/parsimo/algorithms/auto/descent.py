@@ -52,6 +52,11 @@ class Descent(NamedTuple):
     crawls: int = 0
     misses: int = 0
 
+    @classmethod
+    def first(cls, centre: Points, run: Run) -> "Descent":
+        """A wide stencil needs both its sides, so a budget too small for them starts fine."""
+        return cls(centre, FIRST_WIDTH if run.budget - run.spent >= 2 * run.n_var + RESERVE else 0.0)
+
     @property
     def finished(self) -> bool:
         return self.misses >= 2

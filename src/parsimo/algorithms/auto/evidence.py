@@ -29,9 +29,8 @@ def bands(run: Run) -> Floats:
         return np.empty(0)
     G = run.done.G[:100, -2 * run.n_eq :]
     upper, lower = np.hsplit(G, 2)
-    return -(upper + lower)[
-        abs(upper).argmin(axis=0), np.arange(run.n_eq)
-    ]  # the row that rounding hurts least
+    least_rounded = abs(upper).argmin(axis=0)
+    return np.asarray(-(upper + lower)[least_rounded, np.arange(run.n_eq)])
 
 
 class Evidence(NamedTuple):
@@ -63,7 +62,7 @@ class Evidence(NamedTuple):
         """The `count` points nearest to `centre`, with distant clusters thinned, and the `newest` anyway."""
         squares = np.vecdot(self.X - centre, self.X - centre)
         favoured = np.zeros(len(squares), bool)
-        favoured[smallest(-self.id, newest)] = True
+        favoured[smallest(-self.id.astype(float), newest)] = True
         rows = smallest(np.where(favoured, -1, squares), 3 * count)
         rows = rows[np.argsort(squares[rows], kind="stable")]
         close = squared_distances(self.X[rows], self.X[rows]) < CROWDED**2 * squares[rows, None]

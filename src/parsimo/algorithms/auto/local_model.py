@@ -71,7 +71,7 @@ class LocalModel:
         self._has_rules = run.rules(origin[None]).size > 0
 
     def _rows(self, T: Floats) -> Floats:
-        return (T[..., self._outputs] - self._limits) * self._signs
+        return np.asarray((T[..., self._outputs] - self._limits) * self._signs)
 
     def observed(self) -> Floats:
         """The rows at each point of the evidence."""

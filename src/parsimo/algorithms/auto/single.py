@@ -17,14 +17,14 @@ from parsimo.models.distances import squared_distances
 from parsimo.operators.credit import Credit
 from parsimo.operators.sampling import latin_hypercube
 
-from .descent import FIRST_WIDTH, Descent
+from .descent import Descent
 from .evidence import Batch, inside, lap_length, leading
 from .failures import Cautious
 from .partial import Partial
 from .state import Move, State, Turn, uses_processes
 from .sweep import Sweep
 from .trust_region import FIRST_RADIUS, TrustRegion
-from .turns import after_lap, next_turn
+from .turns import after_lap, has_returned, next_turn
 
 #: If this many tasks in a row have nothing to propose, a design is drawn at random.
 IDLE_TASKS = 8
@@ -43,7 +43,7 @@ class SingleSearch(Algorithm[State]):
 
     def start(self, run: Run, rng: Generator) -> State:
         best = leading(run.done, run)
-        leader = TrustRegion(best, 0, FIRST_RADIUS) if uses_processes(run) else Descent(best, FIRST_WIDTH)
+        leader = TrustRegion(best, 0, FIRST_RADIUS) if uses_processes(run) else Descent.first(best, run)
         turn = Turn(int(Move.REFINE), leader, run.spent, best)
         return State(best, leader, 0, turn, Credit.even(len(Move)), Partial.fresh(run), best.X[:0])
 
@@ -88,7 +88,7 @@ def _step(state: State, run: Run, rng: Generator) -> tuple[State, Floats | None]
         return next_turn(state._replace(partial=task), run, rng), None
 
     task, X = task.step(run, rng)
-    if X is not None:
+    if X is not None and not (isinstance(task, TrustRegion) and has_returned(state, task)):
         return state.doing(task), X
     if not isinstance(task, Sweep):
         return after_lap(state.doing(task), task, run, rng), None

@@ -64,7 +64,11 @@ class State(NamedTuple):
         return self._replace(turn=self.turn._replace(task=task))
 
     def with_optimum(self, point: Points) -> "State":
-        return self._replace(optima=np.vstack([self.optima[-19:], point.X]))
+        return self._replace(
+            optima=np.vstack([self.optima[-39:], point.X])
+            if distance(point, self.optima) > 1e-4
+            else self.optima
+        )
 
     def local_search(self, start: Points, run: Run, radius: float = 0.05) -> Local:
         """A new search from `start`, with what the leader has learnt that still holds there."""

@@ -18,7 +18,7 @@ SAME = 1e-11
 
 def measured(points: Points, run: Run) -> Floats:
     """The objective, the columns of G, then the rules on the inputs."""
-    return np.nan_to_num(np.hstack([points.F, points.G, run.rules(points.X)])).clip(-HUGE, HUGE)
+    return np.asarray(np.nan_to_num(np.hstack([points.F, points.G, run.rules(points.X)])).clip(-HUGE, HUGE))
 
 
 def single_moves(X: Floats, centre: Floats) -> tuple[Ints, Ints]:
@@ -81,7 +81,7 @@ class Stencil(NamedTuple):
     def paired(self) -> Bools:
         return np.asarray(self.offsets[1] != 0)
 
-    def curvature(self, known: Floats | float) -> Floats:
+    def curvature(self, known: Floats) -> Floats:
         """The diagonal of each Hessian: measured on the axes with two probes, and `known` on the others."""
         span = np.where(self.paired, self.offsets[0] - self.offsets[1], 1)
         return np.where(self.paired, 2 * (self.slopes[0] - self.slopes[1]) / span, known)

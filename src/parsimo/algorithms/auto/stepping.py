@@ -18,6 +18,8 @@ MOST_TRIALS = 9
 SHRINK = 0.4
 #: A step aims inside each limit by this share of the model's latest error.
 MARGIN = 0.2
+#: The share of an output's variation within the radius to which a step is solved.
+PRECISION = 1e-6
 
 
 class Stepping(NamedTuple):
@@ -130,8 +132,9 @@ class Stepping(NamedTuple):
         if too_long.any():
             ceiling = strides[too_long].min()
             radius = max(SHRINK * ceiling, np.sqrt(reached * ceiling))
+        rounding = abs(Y[row] - predicted) < 1e-12 * self.model.reach(self.radius)
         return self._replace(
-            model=self.model.through(step, Y[row], direction),
+            model=self.model.through(step, np.where(rounding, predicted, Y[row]), direction),
             radius=radius,
             watched=self.watched | (Y[:, 1:] > 0).any(axis=0),
             errors=Y[row] - predicted,
@@ -140,6 +143,7 @@ class Stepping(NamedTuple):
     def _solved(self, run: Run) -> "Stepping":
         rows = np.flatnonzero(np.append(True, self.watched))
         margins = np.zeros(len(self.model.value)) if self.errors is None else MARGIN * abs(self.errors)
+        margins = np.maximum(margins, PRECISION * self.model.reach(self.radius))
         margins[1 + run.n_con - 2 * run.n_eq : 1 + run.n_con] = np.tile(bands(run), 2) / 4
         model = self.model._replace(value=self.model.value + margins).pick(rows, np.ones(len(rows)))
         reach = np.maximum(self.radius, cell_widths(run) * (self.trials < 3))

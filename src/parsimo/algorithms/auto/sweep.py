@@ -35,7 +35,7 @@ def combination(start: Floats, changes: Floats, axes: Ints, prices: Prices) -> I
     """The rows of `changes`, at most one for each axis, whose sum with `start` has about the least merit."""
     n_var = axes.max() + 1
     changes, axes = np.vstack([np.zeros((n_var, len(start))), changes]), np.append(np.arange(n_var), axes)
-    found = []
+    found: list[tuple[float, Ints]] = []
     # Soft limits first let two moves through that each break a limit that the other mends.
     for schedule in ([1.0], [1e4, 1e3, 100.0, 10.0, 1.0]):
         chosen, total = np.arange(n_var), start
@@ -109,7 +109,7 @@ class Sweep(NamedTuple):
     def _round(self, axes: Ints, run: Run, rng: Generator) -> Floats:
         """One probe on each axis: at a random scale, at one that has worked, or at an earlier design's value."""
         shape, best = (4, len(axes)), self.centre.X[0]
-        sizes = np.exp(rng.uniform(*np.log(SCALES), shape))
+        sizes = np.exp(rng.uniform(np.log(SCALES[0]), np.log(SCALES[1]), shape))
         worked = abs(best - self.base.X[0])
         if (worked > SAME).any():
             repeated = rng.choice(worked[worked > SAME], shape) * rng.normal(1, 0.02, shape)

@@ -52,9 +52,14 @@ def _is_lost(state: State, rival: Local, value: float, run: Run) -> bool:
     """Whether a local search that has not beaten the best design is unlikely to."""
     turn, modelled = state.turn, isinstance(rival, TrustRegion)
     hopeless = value < np.inf and value - float(state.best.F[0, 0]) > HOPELESS * (turn.value - value)
-    known = turn.move == Move.RESTART and distance(rival.centre, state.optima) < (0.03 if modelled else 1e-4)
     late = run.spent - turn.began > RIVAL_LAPS * lap_length(run)
-    return rival.finished or (modelled and rival.slow) or hopeless or known or late
+    return rival.finished or (modelled and rival.slow) or hopeless or late or has_returned(state, rival)
+
+
+def has_returned(state: State, rival: Local) -> bool:
+    """Whether a restart has come back to where an earlier search ended. Models see that from further away."""
+    near = 0.03 if isinstance(rival, TrustRegion) else 1e-4
+    return state.turn.move == Move.RESTART and distance(rival.centre, state.optima) < near
 
 
 def next_turn(state: State, run: Run, rng: Generator) -> State:
