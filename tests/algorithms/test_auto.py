@@ -1,0 +1,185 @@
+"""What `auto` achieves with one objective. Up to 20 variables it runs on Gaussian processes, and at 24 with
+a large budget on stencils."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import parsimo as ps
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+#: Counts of variables and budgets that choose each local search.
+BOTH_SEARCHES = pytest.mark.parametrize(("n_var", "budget"), [(4, 50), (24, 700)])
+
+
+def run(problem, budget, target=None, **options):
+    return ps.minimize(problem, budget, target=target, **{"study": None, "progress": False} | options)
+
+
+def cube(function, n_var, **options):
+    return ps.Problem.from_function(function, [(0, 1)] * n_var, **options)
+
+
+def ball(x):
+    """The point of a ball that is nearest to one outside it. The least value is 0.04 for each variable."""
+    y = x - np.linspace(0.25, 0.45, len(x))
+    return np.array([np.mean((y - 0.3) ** 2), np.mean(y**2) - 0.01])
+
+
+@pytest.mark.parametrize(
+    ("name", "budget"),
+    [("welded-beam", 60), ("spring", 70), ("speed-reducer", 30), ("pressure-vessel-integer", 90)],
+)
+def test_solves_engineering_problems_in_few_evaluations(name, budget):
+    problem = ps.get_problem(name)
+    assert run(problem, budget, problem.best_known * 1.001).stop_reason == "target"
+
+
+@pytest.mark.parametrize(
+    ("number", "target"),
+    [(1, 0.01), (4, 100), (22, 1e300)],
+    ids=["ill-conditioned", "additive with many optima", "feasible only at the bottom of a rippled bowl"],
+)
+def test_solves_large_problems(number, target):
+    assert (
+        run(ps.get_problem(f"cec2017-f{number}", n_var=24, instance=7), 1200, target).stop_reason == "target"
+    )
+
+
+@BOTH_SEARCHES
+def test_units_offsets_and_the_place_of_the_box_change_little(n_var, budget):
+    plain = run(cube(ball, n_var, n_ineq=1), budget, 0.04004)
+    moved = ps.Problem.from_function(
+        lambda x: ball((x - 5000) / 30) * [1e3, 1e-6] + [1e6, 0], [(5000, 5030)] * n_var, n_ineq=1
+    )
+    changed = run(moved, budget, 1e6 + 40.04)
+    assert plain.stop_reason == changed.stop_reason == "target"
+    assert len(changed.history) <= 1.5 * len(plain.history)
+
+
+@BOTH_SEARCHES
+@pytest.mark.parametrize(
+    ("spoil", "target"),
+    [
+        (lambda y, rng: [float(f"{v:.6g}") for v in y], 0.04004),
+        (lambda y, rng: y + rng.normal(0, 1e-5, 2), 0.0402),
+    ],
+    ids=["six digits", "noise"],
+)
+def test_takes_imprecise_outputs(n_var, budget, spoil, target):
+    rng = np.random.default_rng(0)
+    assert run(cube(lambda x: spoil(ball(x), rng), n_var, n_ineq=1), budget, target).stop_reason == "target"
+
+
+@BOTH_SEARCHES
+def test_meets_a_curved_equality(n_var, budget):
+    assert run(cube(ball, n_var, n_eq=1, tolerance=1e-6), budget, 0.04004).stop_reason == "target"
+
+
+@BOTH_SEARCHES
+def test_takes_sixty_constraints(n_var, budget):
+    from scipy.optimize import linprog
+
+    rng = np.random.default_rng(0)
+    costs, rows = rng.random(n_var), rng.normal(size=(60, n_var))
+    limits = rows @ np.full(n_var, 0.7) + rng.uniform(0.1, 1, 60)
+    best = linprog(costs, rows, limits, bounds=(0, 1)).fun
+    problem = cube(lambda x: [costs @ x, *(rows @ x - limits)], n_var, n_ineq=60)
+    assert run(problem, budget, best * 1.001).stop_reason == "target"
+
+
+@BOTH_SEARCHES
+def test_slides_along_a_rule_on_the_inputs(n_var, budget):
+    rule = " + ".join(f"x{i}" for i in range(1, n_var + 1)) + f" <= {0.45 * n_var}"
+    assert run(cube(lambda x: ball(x)[:1], n_var, require=rule), budget, 0.04004).stop_reason == "target"
+
+
+@pytest.mark.parametrize("optimum", [0.3, 0.75], ids=["clear of the failures", "among them"])
+def test_keeps_out_of_the_40_percent_of_the_box_that_fails(optimum):
+    result = run(cube(lambda x: [np.nan if x[0] > 0.6 else np.sum((x - optimum) ** 2)], 3), 70)
+    assert result.history.failed[4:].mean() < 0.15
+    assert result.best["f1"] < max(optimum - 0.6, 0) ** 2 + 0.005
+
+
+def test_is_not_put_off_by_failures_that_strike_at_random():
+    rng = np.random.default_rng(0)
+    problem = cube(lambda x: ball(x) * (np.nan if rng.random() < 0.15 else 1), 4, n_ineq=1)
+    assert run(problem, 80, 0.0404).stop_reason == "target"
+
+
+def test_finds_the_best_choice_and_integer():
+    def simulate(width, layers, alloy):
+        density, strength = {"al": (2.7, 2.5), "cu": (8.9, 2), "ti": (4.5, 8), "steel": (7.8, 9)}[alloy]
+        return {"mass": density * width * layers + (layers - 4) ** 2, "load": strength * width * layers}
+
+    variables = {
+        "width": ps.Real(0.1, 3),
+        "layers": ps.Integer(1, 12),
+        "alloy": ps.Choice(["al", "cu", "ti", "steel"]),
+    }
+    best = run(ps.Problem(simulate, variables, minimize="mass", constraints="load >= 16"), 80, 9.01).best
+    assert (best["alloy"], best["layers"]) == ("ti", 4) and best["mass"] <= 9.01
+
+
+def test_leaves_a_local_optimum():
+    def two_valleys(x):
+        return [min(np.sum((x - 0.45) ** 2), 2 * np.sum((x - [0.9, 0.1]) ** 2) - 0.1)]
+
+    assert run(cube(two_valleys, 2), 100, -0.099).stop_reason == "target"
+
+
+def test_hands_a_large_problem_to_gaussian_processes_when_few_variables_matter():
+    def sparse(x):
+        return [np.exp(6 * x[0] + 3 * x[1] + 2 * x[2]), 50 - np.exp(5 * x[0] + 4 * x[1] + x[2])]
+
+    assert run(cube(sparse, 24, n_ineq=1), 3000, 1.01 * 50**0.75).history.X.shape[0] < 130
+
+
+@pytest.mark.parametrize(("n_var", "budget"), [(4, 90), (24, 700)])
+def test_keeps_eight_workers_busy_to_good_effect(n_var, budget):
+    study = ps.Study(cube(ball, n_var, n_ineq=1), budget, study=None)
+    running, rng = study.ask(8), np.random.default_rng(0)
+    while True:
+        trial = running.pop(rng.integers(min(3, len(running))))
+        study.tell(trial, outputs := ball(trial.x))
+        if outputs[0] <= 0.04004 and outputs[1] <= 0:
+            break
+        running += study.ask(1)
+        assert running, "the budget ran out"
+
+
+def test_a_stencil_goes_on_without_a_result_that_never_comes():
+    study = ps.Study(cube(ball, 24, n_ineq=1), 700, study=None)
+    for count in range(300):
+        if count != 10:
+            study.tell(trial := study.ask(1)[0], ball(trial.x))
+        else:
+            study.ask(1)
+    assert study.result().best["f1"] < 0.0404
+
+
+@pytest.mark.parametrize(("n_var", "budget", "share"), [(100, 200, 0.05), (300, 700, 0.01)])
+def test_gains_on_a_budget_of_about_two_evaluations_a_variable(n_var, budget, share):
+    F = run(cube(lambda x: ball(x)[:1], n_var), budget).history.F
+    assert F.min() < share * F[0]
+
+
+def test_every_move_resumes_exactly():
+    """The run is stopped at many points, from wide stencils to sweeps, restarts and partial optimization."""
+    inner, calls, stops = ps.get_problem("cec2017-f4", n_var=21, instance=1), 0, set()
+
+    def simulate(x):
+        nonlocal calls
+        calls += 1
+        if calls in stops:
+            raise KeyboardInterrupt
+        return np.hstack(inner.evaluate(x))[0] * (np.nan if x[0] > 6 else 1)
+
+    problem = ps.Problem.from_function(simulate, inner.bounds, n_ineq=2)
+    expected = run(problem, 800)
+    calls, stops = 0, set(range(20, 800, 79))
+    for _ in stops:
+        with pytest.raises(KeyboardInterrupt):
+            run(problem, 800, study="run.db")
+    assert_array_equal(run(problem, 800, study="run.db").history.X, expected.history.X)

@@ -1,0 +1,123 @@
+"""The parts of `auto` for one objective, each alone."""
+
+import itertools
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+
+from parsimo.algorithms.auto.barrier import solve_quadratics
+from parsimo.algorithms.auto.evidence import Evidence
+from parsimo.algorithms.auto.noise import LINE, NARROWEST, finest_width
+from parsimo.algorithms.auto.stencil import Stencil
+from parsimo.algorithms.auto.subproblem import solve
+from parsimo.algorithms.auto.sweep import Prices, adds_up, combination
+from parsimo.core.points import Points
+from parsimo.models.quadratics import Quadratics
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+LOW, HIGH = np.full(6, -0.5), np.full(6, 0.4)
+
+
+def convex(seed, limits=-0.2):
+    """An objective and three limits on six variables."""
+    rng = np.random.default_rng(seed)
+    value = np.array([3, limits, limits, limits])
+    return Quadratics(
+        value, rng.normal(size=(4, 6)), rng.random((4, 6)), rng.normal(size=(4, 2, 6)), rng.random((4, 2))
+    )
+
+
+def by_slsqp(model, low, high):
+    return solve(
+        lambda x: (model.predict(x[None])[0], model.gradient + model.bend(x)), low * 0, low, high, 60
+    )
+
+
+@pytest.mark.parametrize("solver", [solve_quadratics, by_slsqp])
+@pytest.mark.parametrize("seed", range(4))
+def test_model_solvers_match_scipy_whatever_the_units(solver, seed):
+    model, units = convex(seed), np.array([10, 0.1, 1, 30])
+    expected = minimize(
+        lambda x: model.predict(x[None])[0, 0],
+        np.zeros(6),
+        bounds=np.column_stack([LOW, HIGH]),
+        constraints={"type": "ineq", "fun": lambda x: -model.predict(x[None])[0, 1:]},
+        tol=1e-12,
+    )
+    x, multipliers = solver(model.pick(np.arange(4), units), LOW, HIGH)
+    assert_allclose(x, expected.x, atol=3e-3)
+    assert_allclose(multipliers * units[1:] / units[0], expected.multipliers, atol=0.02)
+
+
+@pytest.mark.parametrize("solver", [solve_quadratics, by_slsqp])
+def test_model_solvers_break_a_limit_as_little_as_the_box_allows(solver):
+    model = Quadratics.separable(np.array([0, 9.0]), np.array([[-1.0] * 6, [1.0] * 6]), np.zeros((2, 6)))
+    low = np.append(HIGH[0], LOW[1:])  # the first axis is fixed
+    assert_allclose(solver(model, low, HIGH).x, low, atol=1e-6)
+
+
+def test_a_secant_and_a_value_are_taken_in_exactly():
+    truth, step = convex(0), np.linspace(-1, 2, 6)
+    guess = Quadratics.separable(truth.value, truth.gradient, truth.diagonal)
+    assert_allclose(guess.with_secant(step, truth.bend(step)).bend(step), truth.bend(step))
+    assert_allclose(guess.with_secant(step, truth.bend(step) * np.nan).bend(step), guess.bend(step))
+    assert_allclose(
+        guess.through(step, np.arange(4.0), step + 0.3).predict(step[None])[0], range(4), atol=1e-12
+    )
+    assert_allclose(truth.hessian(np.arange(4.0)) @ step, np.arange(4) @ truth.bend(step))
+
+
+def test_a_stencil_is_exact_on_a_quadratic_with_uneven_missing_and_foreign_points():
+    truth = convex(1)
+    X = np.vstack([np.diag(np.linspace(0.1, 0.3, 6)), -0.2 * np.eye(6)[:4], np.full(6, 0.1)])
+    stencil = Stencil.of(X, truth.predict(X) - truth.value, np.zeros(6))
+    diagonals = np.array([truth.hessian(shares).diagonal() for shares in np.eye(4)])
+    assert stencil.paired.tolist() == [True] * 4 + [False] * 2
+    assert_allclose(stencil.curvature(0 * diagonals)[:, :4], diagonals[:, :4])
+    assert_allclose(stencil.gradient(diagonals), truth.gradient)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "least", "most"),
+    [
+        (lambda y, rng: y, NARROWEST, NARROWEST),
+        (lambda y, rng: y.round(5), 2e-3, 2e-2),
+        (lambda y, rng: y + rng.normal(0, 1e-3, y.shape), 2e-2, 0.1),
+    ],
+    ids=["exact", "six digits", "noisy"],
+)
+def test_the_stencil_is_as_fine_as_the_noise_allows(spoil, least, most):
+    rng = np.random.default_rng(0)
+    early, line = rng.random((7, 3)), 0.3 + np.append(0, LINE)[:, None] * np.ones(3)
+    done = Points(np.arange(7), early, np.exp(early).sum(axis=1, keepdims=True), early[:, :0])
+    run = SimpleNamespace(n_var=3, n_con=0, done=done, rules=lambda X: X[:, :0])
+    assert least <= finest_width(line, spoil(np.exp(line).sum(axis=1, keepdims=True), rng), run) <= most
+
+
+def test_the_combination_is_near_the_best_of_all_under_a_limit():
+    prices, axes, regrets = Prices(np.zeros(1), np.full(1, 1e-4)), np.repeat(np.arange(5), 2), []
+    for seed in range(20):
+        changes = np.random.default_rng(seed).normal(size=(10, 2))
+        options = [[np.zeros(2), *changes[axes == axis]] for axis in range(5)]
+        best = prices.merits(np.array([sum(picks) for picks in itertools.product(*options)])).min()
+        chosen = combination(np.zeros(2), changes, axes, prices)
+        assert len(set(axes[chosen])) == len(chosen)
+        regrets.append(1 - prices.merits(changes[chosen].sum(axis=0)) / best)
+    assert np.median(regrets) < 1e-9 and np.mean(regrets) < 0.1
+
+
+def test_one_combination_tells_whether_moves_add_up():
+    X = np.vstack([np.zeros(3), np.eye(3), [1, 1, 0]])
+    assert adds_up(X, np.exp(X).sum(axis=1, keepdims=True))
+    assert not adds_up(X, np.exp(X.sum(axis=1, keepdims=True)))
+
+
+def test_evidence_thins_a_distant_cluster_but_keeps_the_newest_point():
+    rng = np.random.default_rng(0)
+    X = np.vstack([rng.normal(0, 0.01, (5, 2)), rng.normal(0.5, 1e-4, (20, 2)), [0.9, 0.2], [5, 5]])
+    kept = Evidence(np.arange(27), X, X).near(np.zeros(2), 9, newest=1).id
+    assert sorted(kept[:5]) == [0, 1, 2, 3, 4] and kept[6:].tolist() == [25, 26]
