@@ -100,6 +100,7 @@ def test_a_better_warm_start_outside_the_bounds_does_not_displace_the_population
     ("kind", "setting", "value"),
     [
         (ps.NSGA2, "population", 1),
+        (ps.RVEA, "population", 10**9),
         (ps.RVEA, "alpha", -1),
         (ps.RVEA, "adaptation", 2),
         (ps.RVEAWG, "epochs", 0),

@@ -8,10 +8,13 @@ from numpy.random import Generator
 
 from parsimo.core.algorithm import Algorithm, Run, State
 from parsimo.core.arrays import Bools, Floats
+from parsimo.core.errors import whole_number
 from parsimo.core.points import Points
 from parsimo.operators.lattice import default_population
 
 from .settings import check_optional_counts
+
+LARGEST_POPULATION = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Generational(Algorithm[State]):
 
     def __post_init__(self) -> None:
         check_optional_counts(self, population=2)
+        whole_number("population", self.population or 2, most=LARGEST_POPULATION)
 
     def size(self, run: Run) -> int:
         return self.population or default_population(run.n_obj)

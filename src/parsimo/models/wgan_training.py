@@ -49,7 +49,8 @@ def _round(gan: WGAN, lessons: Lessons) -> WGAN:
     return trained
 
 
-_compiled_round = jax.jit(_round)
+# A GPU's kernels are otherwise chosen by timing them, so a resumed run could round differently.
+_compiled_round = jax.jit(_round, compiler_options={"xla_gpu_deterministic_ops": True})
 
 
 def critic_loss(critic: list[Array], real: Array, fake: Array, blend: Array) -> Array:
