@@ -158,7 +158,7 @@ def wgan(results):
     heading("Problem", "`auto`", *(f"+ {kind}" for kind in KINDS))
     for case in cases.ABLATION:
         solvers = ["auto", *(f"auto+{kind}" for kind in KINDS)]
-        row(case.label(), *(results.mean(case, solver, seeds=5) for solver in solvers))
+        row(case.label(), *(results.mean(case, solver, seeds=3) for solver in solvers))
 
 
 if __name__ == "__main__":
@@ -166,7 +166,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="+", choices=suites)
     parser.add_argument("--results", type=Path, default=Path("parsimo-bench/many.jsonl"))
-    parser.add_argument("--peer-seeds", type=int, default=3)
+    parser.add_argument("--peer-seeds", type=int, default=3, help="the runs of each peer on each case")
     arguments = parser.parse_args()
     arguments.results.parent.mkdir(parents=True, exist_ok=True)
     for name in arguments.suites:

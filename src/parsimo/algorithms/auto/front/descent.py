@@ -19,6 +19,8 @@ FRACTIONS = np.array([1.0, 1.7, 0.55, 0.25, 0.08])
 QUADRATIC, ADDITIVE = 1e-4, 2e-3
 WIDE, SMALLEST_RADIUS = 1.0, 3e-4
 MOST_SAMPLES = 100
+#: Gains in the score, whose unit is the typical effect of moving one variable to a bound.
+NEGLIGIBLE, WORTH_A_RESTART = 1e-4, 0.02
 
 
 class Queue(NamedTuple):
@@ -38,12 +40,7 @@ class Queue(NamedTuple):
 
     def told(self, entries: Ints, results: Floats, origin: Floats, spacing: Floats) -> "Queue":
         """A single move that failed is tried once more, nearer to the origin."""
-        to, scores, asked, retried = (
-            self.to.copy(),
-            self.scores.copy(),
-            self.asked.copy(),
-            self.retried.copy(),
-        )
+        to, scores, asked, retried = (column.copy() for column in self[1:])
         scores[entries], asked[entries] = results, True
         if to.ndim == 1:
             again = entries[np.isnan(results) & ~retried[entries]]
@@ -96,21 +93,8 @@ class Descent(NamedTuple):
     @classmethod
     def at(cls, x: Floats, axes: Ints, spacing: Floats, weights: Floats, noise: float) -> "Descent":
         none, radius = np.empty((len(x), 0)), np.full(len(x), WIDE)
-        return cls(
-            axes,
-            spacing,
-            weights,
-            noise,
-            x,
-            np.inf,
-            x,
-            np.inf,
-            none,
-            none,
-            radius,
-            "origin",
-            Queue.of(x[None]),
-        )
+        points = x, np.inf, x, np.inf
+        return cls(axes, spacing, weights, noise, *points, none, none, radius, "origin", Queue.of(x[None]))
 
     def waiting(self) -> Ints:
         """The entries of the queue that are still to be evaluated."""
@@ -148,7 +132,7 @@ class Descent(NamedTuple):
 
     def _restart(self) -> "Descent":
         """Look across the whole box from the best point, unless that brought nothing last time."""
-        if not self.best_score < self.last_start - 0.02 - 3 * self.noise:
+        if not self.best_score < self.last_start - WORTH_A_RESTART - 3 * self.noise:
             return self._finished()
         return self._replace(last_start=self.best_score)._stencil(np.full(len(self.axes), WIDE))
 
@@ -166,9 +150,7 @@ class Descent(NamedTuple):
         slope, bend = descent._parabolas()
         best_sample = T[rows, np.nan_to_num(Y, nan=np.inf).argmin(axis=1)]
         steps = np.where(bend > 0, -slope / np.where(bend > 0, 2 * bend, 1), best_sample - self.origin)
-        steps = steps.clip(-3 * self.radius, 3 * self.radius) * (
-            abs(np.nan_to_num(Y)).max(axis=1) > 3 * self.noise
-        )
+        steps = steps.clip(-3 * self.radius, 3 * self.radius) * ~descent._flat()
         leaps = [self.origin + FRACTIONS[:, None] * steps, best_sample]
         if self._is_wide():
             side = T[rows, descent._better_side()]
@@ -177,6 +159,9 @@ class Descent(NamedTuple):
 
     def _is_wide(self) -> bool:
         return bool((self.radius == WIDE).all())
+
+    def _flat(self) -> Bools:
+        return np.asarray(abs(np.nan_to_num(self.Y)).max(axis=1) <= 3 * self.noise)
 
     def _better_side(self) -> Ints:
         """For each line, the column of its better stencil sample, or of the origin if both failed."""
@@ -203,7 +188,7 @@ class Descent(NamedTuple):
             # A design that failed, or that repeats a sample, says nothing against it.
             if not abs(changes[-1] - sides.sum()) > ADDITIVE * effects + doubt:
                 return descent._lines(sweeps_left, workers)
-        flat = abs(np.nan_to_num(self.Y)).max(axis=1) <= 3 * self.noise
+        flat = self._flat()
         shrunk = np.maximum(abs(self.best - self.origin) / 2, 0.4 * self.radius.clip(max=0.5))
         radius = np.where(flat, 1.5 * self.radius, shrunk).clip(max=0.3)
         if (flat | (radius < np.maximum(SMALLEST_RADIUS, self.spacing / 2))).all() or self._stalled():
@@ -211,7 +196,7 @@ class Descent(NamedTuple):
         return descent._stencil(radius)
 
     def _stalled(self) -> bool:
-        return bool(np.median(self.radius) < 0.003 and self.score - self.best_score < 1e-4)
+        return bool(np.median(self.radius) < 0.003 and self.score - self.best_score < NEGLIGIBLE)
 
     def _lines(self, sweeps_left: float, workers: int) -> "Descent":
         """A new sample on each line, or several if there are more workers than lines."""
@@ -251,7 +236,7 @@ class Descent(NamedTuple):
         (x, changes), score = self._best_on_lines(), self.queue.scores[0]
         if np.isnan(score):
             return self._lines(sweeps_left, workers)
-        if score - self.score > changes.sum() / 2 + 4 * self.noise * len(x) + 1e-4:  # not additive after all
+        if score - self.score > changes.sum() / 2 + 4 * self.noise * len(x) + NEGLIGIBLE:  # not additive
             return self._stencil(np.full(len(x), 0.05))
         moved = self._replace(origin=x, score=score, Y=self.Y - changes[:, None])
         return moved._lines(sweeps_left, workers)

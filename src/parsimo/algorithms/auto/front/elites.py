@@ -11,7 +11,12 @@ from parsimo.models.warping import HUGE
 from parsimo.operators.choosing import farthest_first
 from parsimo.operators.lattice import default_population, lattice
 from parsimo.operators.pareto import non_dominated
-from parsimo.operators.reference_vectors import angle_penalized_survivors, neighbour_angles, unit_rows
+from parsimo.operators.reference_vectors import (
+    angle_penalized_survivors,
+    nearest_vectors,
+    neighbour_angles,
+    unit_rows,
+)
 
 #: RVEA's weight on the angle to a vector, against the distance from the ideal point.
 PRESSURE = 0.3
@@ -108,12 +113,16 @@ def select_elites(pool: Points) -> tuple[Points, Frame]:
 
 
 def representatives(F: Floats, frame: Frame) -> Ints:
-    """At most a population of non-dominated rows: the best in each direction, then those in the widest gaps."""
+    """At most a population of non-dominated rows: each direction's best, the corners, and gap fillers."""
     front, size = np.flatnonzero(non_dominated(F)), default_population(F.shape[1])
     if len(front) <= size:
         return front
-    Z = frame.apply(F[front])
-    return front[farthest_first(unit_rows(Z), size, directions(F.shape[1]).winners(Z))]
+    Z, towards = frame.apply(F[front]), directions(F.shape[1])
+    leaders = np.append(towards.corners(Z), towards.winners(Z))
+    # A corner takes the place of its direction's best.
+    cells = nearest_vectors(unit_rows(Z[leaders]), towards.vectors)[0]
+    leaders = leaders[np.unique(cells, return_index=True)[1]]
+    return front[farthest_first(unit_rows(Z), size, leaders)]
 
 
 def gains(elites: Points, new: Points, frame: Frame) -> Floats:

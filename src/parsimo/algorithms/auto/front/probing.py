@@ -23,7 +23,7 @@ MANY_VARIABLES = 40
 #: The most designs in a round, which bounds the memory that it takes.
 ROUND = 256
 #: How many settings of the other variables are compared at each end of a trade-off variable.
-SETTINGS = 4
+SETTINGS = 6
 #: A trade-off variable is sampled until no step covers more of its way along the front than this.
 LONGEST_STEP, MOST_STEPS = 0.3, 14
 

@@ -9,7 +9,6 @@ from numpy.random import Generator
 from parsimo.core.algorithm import Algorithm, Proposal, Run
 from parsimo.core.arrays import Floats
 from parsimo.core.points import Points
-from parsimo.operators.lattice import default_population
 from parsimo.operators.sampling import latin_hypercube
 
 from .elites import Frame, representatives, select_elites
@@ -51,10 +50,7 @@ class FrontSearch(Algorithm[State]):
 
     def initial(self, run: Run, rng: Generator) -> Floats:
         """One design near the middle of the box, then a Latin hypercube."""
-        if _is_scarce(run):
-            size = min(run.n_var // 2 + 2, run.budget // 3)
-        else:
-            size = 8 if _worth_surveying(run) else min(default_population(run.n_obj), run.budget // 10)
+        size = min(run.n_var // 2 + 2, run.budget // 3) if _is_scarce(run) else 8
         X = np.vstack([rng.uniform(0.45, 0.55, run.n_var), latin_hypercube(size - 1, run.n_var, rng)])
         return X[: max(size - len(run.done), 0)]
 

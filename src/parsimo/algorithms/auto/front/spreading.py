@@ -73,6 +73,9 @@ class Spreading(NamedTuple):
         """Designs for `n` workers, or more. While data is `scarce`, Gaussian processes choose them all."""
         spreading, elites = self.sorted(run)
         population = default_population(run.n_obj)
+        lacking = min(population, run.budget // 10) - len(self.recent) - len(run.pending)
+        if sheet is None and not scarce and lacking > 0:  # evolution needs a varied population to start from
+            return spreading, Batch(latin_hypercube(max(n, lacking), run.n_var, rng), {})
         usual = int(np.clip(run.budget / BATCHES, 4, 2 * population))
         source = "scarce" if scarce else SOURCES[spreading.credit.next_source(self._available(sheet, run))]
         known, tags = spreading._known(elites, source, run), {"source": float(SOURCES.index(source))}

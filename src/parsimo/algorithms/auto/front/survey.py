@@ -16,6 +16,7 @@ from parsimo.models.warping import HUGE
 from parsimo.operators.choosing import weighted
 from parsimo.operators.lattice import default_population
 
+from ..evidence import cell_widths
 from .descent import Descent
 from .probing import ROUND, Probing
 from .sheet import Sheet
@@ -113,9 +114,8 @@ class Survey(NamedTuple):
         near_middle = abs(base.X - 0.5).max(initial=0, where=run.levels == 0) <= 0.05
         if not near_middle or len(run.done) > UNSEARCHED:
             base = elites[[weighted(elites.F, np.ones(run.n_obj))]]
-        spacing = (run.levels > 0) / run.levels.clip(1)
         spread = np.ptp(responses(run.done), axis=0) if only_if_rugged else None
-        return cls(Probing.at(base.X[0].clip(0, 1), responses(base)[0], spacing, spread), [])
+        return cls(Probing.at(base.X[0].clip(0, 1), responses(base)[0], cell_widths(run), spread), [])
 
     def has_gained(self) -> bool:
         return bool(self.anchors) and self.anchors[0].has_leapt()
@@ -164,12 +164,13 @@ class Survey(NamedTuple):
     def _anchor(self, start: Floats, responds: Bools) -> Anchor:
         probing = self.probing
         aligned = probing.aligned
-        units = effect_sizes(significant(probing.ends[aligned] - probing.at_base, probing.noise))
-        unseen = ~significant(probing.ends[aligned] - probing.at_base, probing.noise).any(axis=(0, 1))
+        effects = significant(probing.ends - probing.at_base, probing.noise)
         units = np.where(
-            unseen, effect_sizes(significant(probing.ends - probing.at_base, probing.noise)), units
+            effects[aligned].any(axis=(0, 1)), effect_sizes(effects[aligned]), effect_sizes(effects)
         )
-        units = np.maximum(units, 30 * probing.noise)
+        units = np.maximum(
+            units, 30 * probing.noise
+        )  # an objective that shows little but noise gets little weight
         descents, objectives_alone = [], np.append(responds[:-1], False)
         for axes, objectives in blocks(probing.touches & aligned[:, None] & objectives_alone):
             weights = objectives / units
