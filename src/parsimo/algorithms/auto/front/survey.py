@@ -16,7 +16,6 @@ from parsimo.models.warping import HUGE
 from parsimo.operators.choosing import weighted
 from parsimo.operators.lattice import default_population
 
-from ..evidence import cell_widths
 from .descent import Descent
 from .probing import ROUND, Probing
 from .sheet import Sheet
@@ -114,8 +113,9 @@ class Survey(NamedTuple):
         near_middle = abs(base.X - 0.5).max(initial=0, where=run.levels == 0) <= 0.05
         if not near_middle or len(run.done) > UNSEARCHED:
             base = elites[[weighted(elites.F, np.ones(run.n_obj))]]
+        spacing = (run.levels > 0) / run.levels.clip(1)
         spread = np.ptp(responses(run.done), axis=0) if only_if_rugged else None
-        return cls(Probing.at(base.X[0].clip(0, 1), responses(base)[0], cell_widths(run), spread), [])
+        return cls(Probing.at(base.X[0].clip(0, 1), responses(base)[0], spacing, spread), [])
 
     def has_gained(self) -> bool:
         return bool(self.anchors) and self.anchors[0].has_leapt()
