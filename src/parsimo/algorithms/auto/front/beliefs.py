@@ -13,11 +13,11 @@ from ..local_model import MOST_CONSTRAINTS, rules_at
 from ..subproblem import solve
 from .elites import Frame
 
-#: The modelled share of failures that a polished design may have.
-RISK = 0.15
 #: How far inside its limits a design aims even when their models are exact, in model units.
 INSET = 2e-6
 POLISHING_STEPS = 12
+#: Polishing takes objectives to be this many deviations worse. Hope would send idle variables to their bounds.
+PESSIMISM = 0.3
 #: No objective's extent counts as less than this share of the others', each in its model's units.
 LEAST_EXTENT = 0.4
 
@@ -44,7 +44,7 @@ class Beliefs:
         """`share` of the outputs have their hyperparameters tuned, in turn."""
         self._run, n_obj, n_out = run, run.n_obj, evidence.Y.shape[1]
         columns = _worth_modelling(evidence.Y, n_obj)
-        self._risk = columns[n_obj:] == n_out - 1
+        failures = columns == n_out - 1
         retuned = int(np.ceil(min(len(columns), 12) * share))
         inputs, Y = features(evidence.X, run), evidence.Y[:, columns]
         low, high = np.fmin.reduce(Y), np.fmax.reduce(Y)
@@ -57,15 +57,16 @@ class Beliefs:
             settings[columns],
             inputs.mean(axis=0),
             retune=(turn * retuned + np.arange(retuned)) % len(columns),
-            straight=np.flatnonzero((columns == n_out - 1) | (floored & (columns < n_obj))),
+            straight=np.flatnonzero(floored[:n_obj]),
+            labels=np.flatnonzero(failures),
         )
         self.settings = settings.copy()
         self.settings[columns] = self._process.settings
         #: For each objective, the value below which it is not expected to go.
         self.floors = np.where(floored, self._process.to_model(low), -np.inf)[:n_obj]
-        self._limits = self._process.to_model(RISK * (columns == n_out - 1))[n_obj:]
+        self._limits = self._process.to_model(2 * INSET * failures)[n_obj:]
         #: Caution cannot help to meet both sides of an equality.
-        self._cautious = columns[n_obj:] < n_out - 1 - 2 * run.n_eq
+        self._cautious = ((columns < n_out - 1 - 2 * run.n_eq) | failures)[n_obj:]
         self._padding = len(columns) - n_obj
 
     def to_model(self, F: Floats) -> Floats:
@@ -80,9 +81,6 @@ class Beliefs:
         n_obj = self._run.n_obj
         mean, deviation = self._process.predict(features(X, self._run))
         chances = log_ndtr((self._limits - mean[:, n_obj:]) / (deviation[:, n_obj:] + INSET / 4))
-        if self._risk.any():
-            failing = self._process.from_model(mean)[:, -1]
-            chances[:, -1] = 3 * np.log1p(-failing.clip(0, 0.999))
         return Forecast(mean[:, :n_obj], deviation[:, :n_obj], chances.sum(axis=1))
 
     def polished(
@@ -95,7 +93,7 @@ class Beliefs:
         """
         run, n_obj, n_var = self._run, self._run.n_obj, len(start)
         ordered = np.delete(np.arange(n_var), labelled_axes(run))
-        lean = np.append(np.full(n_obj, 0.3), caution * self._cautious)
+        lean = np.append(np.full(n_obj, PESSIMISM), caution * self._cautious)
         has_rules, held = run.rules(start[None]).size > 0, np.isfinite(pace)
         targets = np.append(target, self._limits - INSET * self._cautious)
 

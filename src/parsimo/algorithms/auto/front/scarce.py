@@ -87,7 +87,8 @@ class Chooser:
     def _hoped(self, X: Floats) -> tuple[Floats, Floats]:
         """The objectives that each design may reach, and the log of the weight that this hope deserves."""
         mean, deviation, log_chance = self._beliefs.forecast(X)
-        hoped = np.maximum(mean - self._optimism * deviation, self._beliefs.floors)
+        floors = np.minimum(self._beliefs.floors, mean + 4 * deviation)  # unless the model is sure
+        hoped = np.maximum(mean - self._optimism * deviation, floors)
         straying = STRAYING * self._blur * squared_distances(X, self._elites.X).min(axis=1)
         return self._lens.apply(hoped), log_chance - straying
 
@@ -95,8 +96,9 @@ class Chooser:
         """The design within `reach` of x that gets furthest beyond the objectives z, or beyond `only` one."""
         target, behind = self._lens.invert(z + np.array([[0], [0.01]]))
         pace = 100 * (behind - target) + 1e-9
-        pace[target <= self._beliefs.floors + 1e-6] *= 1e-3
-        if only is not None:
+        if only is None:
+            pace[abs(target - self._beliefs.floors) < 1e-6] *= 1e-3
+        else:
             pace[np.arange(len(z)) != only] = np.inf
         caution, tether = self._rng.uniform(*CAUTION), TETHER * self._blur * self._rng.random() ** 3
         return self._run.snap(self._beliefs.polished(x, target, pace, caution, reach, tether)[None])
