@@ -1,4 +1,5 @@
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -126,3 +127,19 @@ def test_a_bad_command_is_refused_before_a_study_exists(make, remedy):
     with pytest.raises(ps.InputError, match=remedy):
         minimize(line(make()), study="run.db")
     assert not Path("run.db").exists()
+
+
+@pytest.mark.parametrize("status", [0, 3])
+def test_a_result_that_a_kill_cut_off_is_recovered_from_its_folder(status, tmp_path):
+    script = f"echo $1 >> {tmp_path}/paid; echo y = $1; exit {status}"
+    Path("killed.py").write_text(
+        "import os, parsimo as ps, parsimo.study.ledger as ledger\n"
+        "ledger.Ledger.tell = lambda *_: os.kill(os.getpid(), 9)\n"
+        f"command = ps.Command(['sh', '-c', {script!r}, 'sh', '{{x}}'])\n"
+        "ps.minimize(ps.Problem(command, {'x': ps.Real(0, 1)}, minimize='y'), 2, 'random', study='run.db')"
+    )
+    assert subprocess.call([sys.executable, "killed.py"]) == -9
+    history = minimize(line(shell(script)), 2, study="run.db").history
+    assert history.F[:, 0].tolist() == [float(x) for x in Path("paid").read_text().split()]
+    assert history.failed.tolist() == [bool(status)] * 2
+    assert len(list(Path().glob("run-evaluations/*"))) == (2 if status else 0)

@@ -1,6 +1,7 @@
 """Running a function or a command, here or on a cluster."""
 
 import os
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,12 @@ from .python_file import PythonFile
 
 
 def open_evaluator(
-    problem: Problem, workers: int | None, timeout: float | None, client: Any, study: Path | None
+    problem: Problem,
+    workers: int | None,
+    timeout: float | None,
+    client: Any,
+    study: Path | None,
+    unfinished: Collection[int] = (),
 ) -> Evaluator:
     """Only a plain function on one worker, with no time-out, runs inside this process."""
     workers = None if workers is None else whole_number("workers", workers, most=limits.WORKERS)
@@ -37,7 +43,7 @@ def open_evaluator(
     if client is None:
         if isinstance(function, Command):
             function.check()
-        return Processes(Job.of(problem, timeout), workers or 1, folders)
+        return Processes(Job.of(problem, timeout), workers or 1, folders, unfinished)
     if not hasattr(client, "submit"):
         raise InputError(f"client must be a Dask client or a concurrent.futures executor, not {client!r}.")
     # The Executor interface does not tell its size.

@@ -11,6 +11,8 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,8 @@ from .files import PathLike, digest, is_inside, read_files, write_files
 from .printed import Printed, read_printed
 
 INPUTS, STDOUT, STDERR = "inputs.json", "parsimo.stdout", "parsimo.stderr"
+#: Stands in a folder from the end of its program until the result is stored.
+ENDED = "parsimo.ended"
 PLACEHOLDER = re.compile(r"\{([^{}\n]{1,200})\}")
 TRY_AGAIN = 75  # EX_TEMPFAIL
 
@@ -77,7 +81,7 @@ class Command:
     def _is_local_file(self, argument: str) -> bool:
         return is_inside(argument) and os.path.isfile(self._base / argument)  # noqa: PTH113  any text is safe here
 
-    @property
+    @cached_property
     def fingerprint(self) -> dict[str, str]:
         parts = {
             "the command": shlex.join(self.arguments),
@@ -126,7 +130,19 @@ class Command:
         return values
 
     def evaluate(self, design: Mapping[str, Any], folder: Path, outputs: Sequence[str]) -> Outcome:
-        return self.outcome(folder, outputs, self._run(design, folder))
+        problem = self._run(design, folder)
+        if not isinstance(problem, MachineFailed):
+            with suppress(OSError):
+                (folder / ENDED).write_text(json.dumps([self.fingerprint, design, str(problem or "")]))
+        return self.outcome(folder, outputs, problem)
+
+    def recover(self, design: Mapping[str, Any], folder: Path, outputs: Sequence[str]) -> Outcome | None:
+        """The result of an evaluation of this design that ended while its run was being killed."""
+        with suppress(OSError, ValueError):
+            *ran, reason = json.loads((folder / ENDED).read_bytes())
+            if ran == [self.fingerprint, design]:
+                return self.outcome(folder, outputs, EvaluationFailed(reason) if reason else None)
+        return None
 
     def outcome(self, folder: Path, outputs: Sequence[str], problem: EvaluationFailed | None) -> Outcome:
         """Whatever outputs are in the folder, also after a crash or a time-out."""

@@ -4,7 +4,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -70,29 +70,53 @@ class Concurrent(ABC):
 
 
 class Processes(Concurrent):
-    """Worker processes on this machine, each watched by a thread."""
+    """Worker processes on this machine, each watched by a thread.
 
-    def __init__(self, job: Job, slots: int, folders: Path | None) -> None:
+    A program's folder outlasts the storing of its result, so the next run can recover what a kill cut off.
+    `unfinished` are the ids that an earlier run may have started.
+    """
+
+    def __init__(self, job: Job, slots: int, folders: Path | None, unfinished: Collection[int]) -> None:
         super().__init__(job.outputs)
         self.slots = slots
         self._open_pool: Callable[[], Pool] = lambda: Pool(job, folders, slots)
         self._pool: Pool | None = None
         self._threads = ThreadPoolExecutor(slots)
+        self._unfinished = set(unfinished if job.is_command else ())
+        self._collected: list[Finished] = []
 
     def start(self, task: Task) -> None:
         if self._pool is None:
             self._pool = self._open_pool()
             self._pool.check()
-        super().start(task)
+        label = int(task.ids[0])
+        if label in self._unfinished and (outcome := self._pool.recover(task.X, label)):
+            self._arrive(Finished(task, outcome, time.time(), time.time()))
+        else:
+            super().start(task)
 
     def _submit(self, task: Task) -> Any:
         assert self._pool
         return self._threads.submit(timed, task.attempt, self._pool.evaluate, task.X, int(task.ids[0]))
 
+    def collect(self) -> list[Finished]:
+        arrivals = super().collect()
+        self._collected += arrivals
+        return arrivals
+
+    def wait(self) -> None:
+        self._release_collected()
+        super().wait()
+
+    def _release_collected(self) -> None:
+        while self._pool and self._collected:
+            self._pool.release(self._collected.pop().outcome)
+
     def close(self) -> None:
         if self._pool:
             self._pool.cancel()
             self._threads.shutdown()
+            self._release_collected()
             self._pool.close()
 
 

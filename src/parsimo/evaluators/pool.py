@@ -20,8 +20,9 @@ from parsimo.core.arrays import Floats
 from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed
 from parsimo.core.outcome import LOG_TAIL, Outcome, read_outputs
 from parsimo.core.problem import Problem
+from parsimo.core.space import Space
 
-from .command import TOO_MUCH_OUTPUT, Command, ending, log_tail, too_much_output
+from .command import ENDED, TOO_MUCH_OUTPUT, Command, ending, log_tail, too_much_output
 from .guardian import Guardian, kill_marked, new_mark
 
 _WATCH_SECONDS = 0.1
@@ -129,7 +130,9 @@ class Pool:
         self._environment = shares | dict(os.environ) | marks
         self._idle: list[_Worker] = []
         self._closing = threading.Event()
-        self._command: Command | None = cloudpickle.loads(job.problem).function if job.is_command else None
+        problem = cloudpickle.loads(job.problem) if job.is_command else None
+        self._command: Command | None = problem and problem.function
+        self._space: Space | None = problem and problem.definition.space
 
     def check(self) -> None:
         """Start one worker, to learn before any evaluation whether the function loads."""
@@ -178,9 +181,17 @@ class Pool:
             if len(X) > 1 and not isinstance(error, MachineFailed):  # find the design that is to blame
                 return Outcome.joined([self.evaluate(x[None], label, cancelled) for x in X])
             outcome = self._salvage(error, len(X), folder)
-        if folder:
-            self._settle(folder, outcome)
-        return outcome
+            if folder and self._closing.is_set() and not (folder / ENDED).exists():
+                shutil.rmtree(folder, ignore_errors=True)
+        return _with_folder(outcome, folder) if folder else outcome
+
+    def recover(self, X: Floats, label: int) -> Outcome | None:
+        """A result that a killed run had no time to store."""
+        for folder in self._folders.glob(f"trial-{label}-*"):
+            assert self._command and self._space
+            if outcome := self._command.recover(self._space.design(X[0]), folder, self._job.outputs):
+                return _with_folder(outcome, folder)
+        return None
 
     def _salvage(self, error: EvaluationFailed, rows: int, folder: Path | None) -> Outcome:
         if self._command and folder:
@@ -191,15 +202,15 @@ class Pool:
             outcome.failures[0] = outcome.failures[0]._replace(kind="timeout")
         return outcome
 
-    def _settle(self, folder: Path, outcome: Outcome) -> None:
-        assert self._command
-        failure = outcome.failures.get(0)
-        if failure:
-            outcome.failures[0] = failure._replace(log=failure.log or log_tail(folder), folder=str(folder))
-        if (failure and not self._closing.is_set()) or (self._command.keep and not failure):
-            outcome.folder = str(folder)
+    def release(self, outcome: Outcome) -> None:
+        """Remove the folder of a result that is safe elsewhere, unless it is worth keeping."""
+        if not self._command or not outcome.folder:
+            return
+        if outcome.failures or self._command.keep:
+            Path(outcome.folder, ENDED).unlink(missing_ok=True)
         else:
-            shutil.rmtree(folder, ignore_errors=True)
+            shutil.rmtree(outcome.folder, ignore_errors=True)
+            outcome.folder = ""
 
     def cancel(self) -> None:
         """Make every call of `evaluate` return soon."""
@@ -218,3 +229,10 @@ class Pool:
             worker.process.wait()
         with suppress(OSError):
             self._folders.rmdir()
+
+
+def _with_folder(outcome: Outcome, folder: Path) -> Outcome:
+    outcome.folder = str(folder)
+    for row, failure in outcome.failures.items():
+        outcome.failures[row] = failure._replace(log=failure.log or log_tail(folder), folder=str(folder))
+    return outcome

@@ -87,6 +87,7 @@ def evaluate(call: _Call) -> tuple[Outcome, float, float, Files]:
     task = call.task
     with _pool_for(call) as pool:
         outcome, start, end = timed(task.attempt, pool.evaluate, task.X, int(task.ids[0]), _cancellation())
+        pool.release(outcome)
     files: Files = {}
     if outcome.folder:
         with suppress(InputError):

@@ -68,9 +68,9 @@ def minimize(
             ledger.begin(budget, algorithm, seed, give_up_after)
             health = Health(ledger.record, give_up_after)
             interrupts = stack.enter_context(Interrupts())
-            evaluator = stack.enter_context(
-                closing(open_evaluator(problem, workers, timeout, client, ledger.path))
-            )
+            unfinished = ledger.record.pending().tolist()
+            evaluator = open_evaluator(problem, workers, timeout, client, ledger.path, unfinished)
+            stack.callback(evaluator.close)
             add_warm_start(ledger, warm_start)
             show = lambda: None  # noqa: E731
             if progress:
