@@ -108,6 +108,12 @@ def test_is_not_put_off_by_failures_that_strike_at_random():
     assert run(problem, 80, 0.0404).stop_reason == "target"
 
 
+@BOTH_SEARCHES
+def test_is_not_blinded_by_a_penalty_value(n_var, budget):
+    problem = cube(lambda x: [1e10 if x[0] > 0.65 else np.sum((x - 0.3) ** 2)], n_var)
+    assert run(problem, budget, 1e-4).stop_reason == "target"
+
+
 def test_finds_the_best_choice_and_integer():
     def simulate(width, layers, alloy):
         density, strength = {"al": (2.7, 2.5), "cu": (8.9, 2), "ti": (4.5, 8), "steel": (7.8, 9)}[alloy]

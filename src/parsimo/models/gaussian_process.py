@@ -9,7 +9,7 @@ from parsimo.core.arrays import Bools, Floats, Ints
 from .classification import latent_fit
 from .distances import smallest
 from .kernel import Terms, first_parameters, tuned, whitener
-from .warping import Warp, candidate_warps
+from .warping import HUGE, Warp, candidate_warps
 
 #: The log likelihood by which a transform must beat the straight line.
 WARP_COST = 2.0
@@ -57,10 +57,10 @@ class GaussianProcess:
             rows = np.flatnonzero(~np.isnan(y))
             if column in labels:
                 self._classify(column, U, y > 0)
-            elif len(rows) and y[rows].min() < y[rows].max():
+            elif len(rows) and np.ptp(y[rows].clip(-HUGE, HUGE)) > 1 / HUGE:
                 self._fit(column, rows, U[rows], y[rows], steps * (column in retune), column in straight)
             else:  # a flat output is predicted flat, without doubt
-                self.settings[column, -2:] = y[rows[0]] if len(rows) else 0.0, 1.0
+                self.settings[column, -2:] = y[rows[0]].clip(-HUGE, HUGE) if len(rows) else 0.0, 1.0
         self.warp = Warp(*self.settings[:, -2:].T)
         self._stretch = np.exp(self.settings[:, :-6]) / spread
         self._shares = np.exp(self.settings[:, -6:-2]).T[:, :, None, None]

@@ -1,8 +1,9 @@
 """The local search for many variables: laps of one stencil along the axes and a few steps on its models.
 
 It starts wide, where a stencil sees the bowl and not its ripples, and stays so while the models prove right.
-Then it narrows at once to the finest width that the noise allows. The first stencil probes both sides of every
-axis; later ones probe one side, and the other only if a few checked axes show that the curvature has changed.
+It narrows by stages while the bowl changes shape, then at once to the finest width that the noise allows.
+The first stencil probes both sides of every axis. Later ones probe one side, and the other only if a few
+checked axes show that the curvature has changed.
 """
 
 from typing import Literal, NamedTuple
@@ -13,11 +14,12 @@ from numpy.random import Generator
 from parsimo.core.algorithm import Run
 from parsimo.core.arrays import Floats
 from parsimo.core.points import Points
+from parsimo.models.quadratics import Quadratics
 
 from .curvature import Curvature
 from .evidence import Batch, next_id
 from .noise import finest_width, noise_line
-from .stencil import Stencil, measured, offsets_of, single_moves, stencil_side
+from .stencil import Stencil, measured, offsets_of, over_a_cliff, single_moves, stencil_side
 from .stepping import Stepping
 
 Phase = Literal["rest", "listen", "probe", "complete"]
@@ -41,14 +43,16 @@ class Descent(NamedTuple):
     #: Take the first step for better or worse, to leave a local optimum.
     leap: bool = False
     phase: Phase = "rest"
+    #: The probes of this lap. At rest it is set only if idle workers have begun on the next stencil.
     batch: Batch = NO_BATCH
     stepping: Stepping | None = None
     radius: float = 0.0
     #: The shares of the objective and the limits in the Lagrangian.
     shares: Floats | None = None
     severity: float = 1.0
-    #: The greatest gain and stride of a lap since the stencil narrowed; the laps in a row with little, and with none.
+    #: The greatest gain and stride of a lap since the stencil narrowed.
     peak: tuple[float, float] = (0.0, 0.0)
+    #: The laps in a row with little progress, and with none.
     crawls: int = 0
     misses: int = 0
 
@@ -74,9 +78,8 @@ class Descent(NamedTuple):
         if self.phase == "rest":
             if self.wide or self.fine:
                 return self._probe(run, rng)
-            return self._replace(batch=Batch.of(0, run))._asking(
-                "listen", noise_line(self.centre.X[0], run, rng), run, rng
-            )
+            X = noise_line(self.centre.X[0], run, rng)
+            return self._replace(batch=Batch.of(0, run))._asking("listen", X, run, rng)
         if self.batch.awaited(run):
             return self, self._while_probing(run, rng)
         if self.phase == "listen":
@@ -123,18 +126,20 @@ class Descent(NamedTuple):
 
     def _while_stepping(self, stepping: Stepping, run: Run, rng: Generator) -> Floats:
         """A corrected step is likely to be the next centre, so idle workers start on its stencil."""
-        if stepping.trials > 1 and len(
-            probe := self._one_probe(self.centre.X[0] + stepping.step, 0, run, rng)
-        ):
-            return probe
+        if stepping.trials > 1:
+            probe = self._one_probe(self.centre.X[0] + stepping.step, 0, run, rng)
+            if len(probe):
+                return probe
         return stepping.along(rng)
 
     def _read(self, run: Run, rng: Generator) -> tuple["Descent", Floats | None]:
         """Turn the stencil into models, unless more of it is needed first."""
         x, width, known = self.centre.X[0], self.wide or self.fine, self.curvature
         points = self.centre + self.batch.successes(run)
-        Y, failed = measured(points, run), offsets_of(self.batch.failures(run).X, x)
-        stencil = Stencil.of(points.X, Y - Y[0], x)
+        Y = measured(points, run)
+        fell = over_a_cliff(Y[:, 0] - Y[0, 0]) & bool(self.wide)
+        failed = offsets_of(np.vstack([self.batch.failures(run).X, points.X[fell]]), x)
+        stencil = Stencil.of(points.X[~fell], Y[~fell] - Y[0], x)
         shares = np.eye(1, Y.shape[1])[0] if self.shares is None else self.shares
         if self.phase == "probe":
             lone = stencil.offsets[0] != 0
@@ -145,23 +150,33 @@ class Descent(NamedTuple):
                 X = stencil_side(x, np.flatnonzero(wanted), width, stencil.offsets[0] + failed, run, rng)
                 return self._asking("complete", X, run, rng)
 
-        known = (
-            Curvature.first(stencil, x, width)
-            if known is None
-            else known.updated(stencil, x, width, not self.leap)
-        )
-        model = known.model(Y[0])
-        newton = np.median(abs(model.gradient[0]) / (abs(model.diagonal[0]) + 1e-100))
-        radius = self.radius or float(np.clip(2 * newton, min(3 * width, 0.5), 0.5))
+        if known is None:
+            known = Curvature.first(stencil, x, width)
+        else:
+            known = known.updated(stencil, x, width, learn=not self.leap)
+        # A step goes at most halfway to a probe that failed, and not at all along an axis with no probe.
         room = np.array([np.where(failed < 0, failed / 2, -x), np.where(failed > 0, failed / 2, 1 - x)])
+        stepping = self._stepping(known.model(Y[0]), room * (stencil.offsets[0] != 0), Y, shares, run)
+        return self._replace(curvature=known)._stepped(stepping, run)
+
+    def _stepping(self, model: Quadratics, room: Floats, Y: Floats, shares: Floats, run: Run) -> Stepping:
+        newton = np.median(abs(model.gradient[0]) / (abs(model.diagonal[0]) + 1e-100))
+        radius = self.radius or float(np.clip(2 * newton, min(3 * (self.wide or self.fine), 0.5), 0.5))
         reach = model.reach(radius)
         watched = (Y > 0).any(axis=0) | (shares * reach > 1e-3 * reach[0])
         watched[1 + run.n_con - 2 * run.n_eq :] = True  # equalities and rules
-        stepping = Stepping(
-            self.centre, model, radius, room * (stencil.offsets[0] != 0), watched[1:], shares[1:], self.severity,
-            Batch.of(0, run), next_id(run), np.zeros(len(x)),
-        )  # fmt: skip
-        return self._replace(curvature=known)._stepped(stepping, run)
+        return Stepping(
+            centre=self.centre,
+            model=model,
+            radius=radius,
+            room=room,
+            watched=watched[1:],
+            weights=shares[1:],
+            severity=self.severity,
+            batch=Batch.of(0, run),
+            first_id=next_id(run),
+            step=np.zeros(run.n_var),
+        )
 
     def _stepped(self, stepping: Stepping, run: Run) -> tuple["Descent", Floats | None]:
         arrived = stepping.batch.successes(run)
@@ -201,9 +216,8 @@ class Descent(NamedTuple):
         """After a fine lap: is the search slowing, or over?"""
         stuck = rested.centre.violation[0] > 0.7 * self.centre.violation[0] > 0
         settled = 0 < stride < SETTLED and (rested.centre.feasible[0] or stuck)
-        crawling = (gain < 0.01 * self.peak[0] and stride < 0.15 * self.peak[1]) or (
-            stuck and self.severity > 10
-        )
+        fading = gain < 0.01 * self.peak[0] and stride < 0.15 * self.peak[1]
+        crawling = fading or (stuck and self.severity > 10)
         return rested._replace(
             severity=min(self.severity * 5, 1e6) if stuck else max(self.severity / 2, 1),
             peak=(max(self.peak[0], gain), max(self.peak[1], stride)),

@@ -14,6 +14,7 @@ from .evidence import cell_widths
 
 #: Coordinates this close are the same: a design's round trip through the user's units changes its last bits.
 SAME = 1e-11
+CLIFF = 1e7
 
 
 def measured(points: Points, run: Run) -> Floats:
@@ -59,6 +60,11 @@ def offsets_of(X: Floats, centre: Floats) -> Floats:
     offsets = np.zeros(len(centre))
     offsets[axes] = X[rows, axes] - centre[axes]
     return offsets
+
+
+def over_a_cliff(rises: Floats) -> Bools:
+    """The probes whose objective rose out of all proportion, as where a simulator returns a penalty."""
+    return rises > CLIFF * np.median(abs(rises[rises != 0])) if rises.any() else rises > 0
 
 
 class Stencil(NamedTuple):

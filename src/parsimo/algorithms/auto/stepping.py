@@ -60,7 +60,8 @@ class Stepping(NamedTuple):
     def outcome(self, run: Run) -> tuple[Points, float, float]:
         """The best point, its gain, and how well the models did, from 0 to 1.
 
-        They did well if they kept their first promise, or if their last error was small beside the gain.
+        It is 1 if their last error was small beside the gain, and else the share of their first promise that
+        came true, up to a half.
         """
         tried = self._tried(run)
         merits = self.merits(measured(tried, run))
@@ -82,30 +83,27 @@ class Stepping(NamedTuple):
         Y, steps = measured(tried, run), tried.X - self.centre.X
         state = self._learn(tried, Y, steps) if self.trials else self
         state = state._solved(run)
-        merits = state.merits(Y)
-        best = int(merits.argmin())
+        gained = state.merits(Y).argmin() > 0
         hoped = state.model.predict(state.step[None])
         hoped[0, 1:][~state.watched] = 0
         state = state if self.trials else state._replace(promise=hoped)
-        further = merits[best] - state.merits(hoped)[0]
-        workers = len(run.pending) + 1
-        repairs = (
-            (Y[best, 1:] > 0).any() and (hoped[0, 1:] <= 0).all() and self.trials < (4 if workers == 1 else 2)
-        )
-        enough = further < -merits[best] * workers / run.n_var and not repairs
-        if self.trials >= MOST_TRIALS or (
-            best
-            and self.trials >= 2
-            and (enough or best < len(Y) - 2 * workers or (workers > 1 and self.trials >= 2))
-        ):
+        if self.trials >= MOST_TRIALS or (gained and self.trials >= 2 and state._has_enough(Y, hoped, run)):
             return state, None
         X = run.snap(self.centre.X + state.step * 0.7 ** np.arange(8)[:, None])
         X = X[run.fresh(X) & (abs(X - self.centre.X).max(axis=1) > SAME)]
         if not len(X) or abs(steps - state.step).max(axis=1).min() < 1e-9:
             return state, None
-        return state._replace(
-            step=X[0] - self.centre.X[0], batch=self.batch.then(1, run), trials=self.trials + 1
-        ), X[0]
+        state = state._replace(step=X[0] - self.centre.X[0], batch=self.batch.then(1, run))
+        return state._replace(trials=self.trials + 1), X[0]
+
+    def _has_enough(self, Y: Floats, hoped: Floats, run: Run) -> bool:
+        """A step costs one evaluation and a stencil `n_var`, so a step is worth that share of the lap's gain."""
+        merits = self.merits(Y)
+        best = int(merits.argmin())
+        if len(run.pending) or best < len(Y) - 2:  # other workers would wait, or two steps were in vain
+            return True
+        repairs = (Y[best, 1:] > 0).any() and (hoped[0, 1:] <= 0).all() and self.trials < 4
+        return bool(merits[best] - self.merits(hoped)[0] < -merits[best] / run.n_var and not repairs)
 
     def _learn(self, tried: Points, Y: Floats, steps: Floats) -> "Stepping":
         """Bend the models through the latest step, and fit the radius between good steps and bad ones."""
@@ -117,17 +115,15 @@ class Stepping(NamedTuple):
         predicted = self.model.predict(step[None])[0]
         # Bending along this direction leaves the best step on the same line.
         direction = shares @ self.model.bend(step)
-        if direction @ step <= self.model.least_cosine()[0] * np.linalg.norm(direction) * np.linalg.norm(
-            step
-        ):
+        lengths = np.linalg.norm(direction) * np.linalg.norm(step)
+        if direction @ step <= self.model.least_cosine()[0] * lengths:
             direction = step
         merits, strides = self.merits(Y), abs(steps).max(axis=1)
         reached = strides[merits.argmin()]
         too_long = strides > 1.05 * reached
         # A first step that only strayed from a curved limit gets a second chance.
-        too_long[row] &= self.trials > 1 or shares @ (Y[row] - Y[0]) > 0.3 * min(
-            shares @ (predicted - Y[0]), 0
-        )
+        change, expected = shares @ (Y[row] - Y[0]), shares @ (predicted - Y[0])
+        too_long[row] &= self.trials > 1 or change > 0.3 * min(expected, 0)
         radius = min(max(self.radius, 3 * reached), 1.0)
         if too_long.any():
             ceiling = strides[too_long].min()
