@@ -105,6 +105,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("groups", nargs="+", choices=GROUPS)
     parser.add_argument("--methods", nargs="+", default=["auto", *PEERS, "sapo"])
+    parser.add_argument("--skip", nargs="+", default=[], help="problems to leave out")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--at", type=int, nargs="*", default=[], help="evaluation counts to report as well")
     parser.add_argument("--results", type=Path, default=Path("parsimo-bench/one.jsonl"))
@@ -116,7 +117,7 @@ def main():
         (r["case"], r["method"], r["seed"]): r
         for r in map(json.loads, options.results.read_text().splitlines())
     }
-    cases = [case for group in options.groups for case in GROUPS[group]()]
+    cases = [case for group in options.groups for case in GROUPS[group]() if case.name not in options.skip]
     runs = {}
     for seed in range(options.seeds):
         for method in options.methods:

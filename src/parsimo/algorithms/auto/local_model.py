@@ -14,6 +14,9 @@ from .subproblem import Solution, solve
 MOST_CONSTRAINTS = 40
 #: Below this noise, in model units, an output counts as exact.
 EXACT = 1e-3
+#: How far inside an inequality a step aims, for each unit of the box's width. With exact models the solver's
+#: tolerance would otherwise leave every design just infeasible.
+CLEARANCE = 5e-5
 
 
 def worth_modelling(Y: Floats, n_eq: int) -> Ints:
@@ -99,10 +102,11 @@ class LocalModel:
     def best_within(self, start: Floats, box: Floats, optimism: float) -> Solution:
         """The best design in a box, when each output is taken to be `optimism` deviations better than its mean."""
         lean, n_var = self._lean(optimism), len(start)
+        shift = self._shift + CLEARANCE * np.ptp(box, axis=0).max() * np.append(0, self._doubt[1:])
 
         def rows_at(x: Floats) -> tuple[Floats, Floats]:
             values, slopes = self.process.at(features(x, self._run))
-            rows = self._rows(values[0]) + self._shift - lean * values[1, self._outputs]
+            rows = self._rows(values[0]) + shift - lean * values[1, self._outputs]
             slopes = slopes[:, self._outputs, : len(self._ordered)]
             jacobian = np.zeros((len(rows), n_var))
             jacobian[:, self._ordered] = self._signs[:, None] * slopes[0] - lean[:, None] * slopes[1]
@@ -111,7 +115,7 @@ class LocalModel:
             rules, rule_slopes = rules_at(x, self._run)
             return np.concatenate([rows, rules]), np.vstack([jacobian, rule_slopes])
 
-        x, multipliers = solve(rows_at, start, box[0], box[1], iterations=15)
+        x, multipliers = solve(rows_at, start, box[0], box[1], iterations=20)
         return Solution(x, multipliers[: len(lean) - 1][~self._risk[1:]])
 
     def rounded(self, x: Floats, box: Floats, optimism: float, rng: Generator) -> Floats:

@@ -70,7 +70,7 @@ def solve(model: Model, start: Floats, low: Floats, high: Floats, iterations: in
         bounds=[*zip((low - start)[free] / width, (high - start)[free] / width, strict=True)]
         + [(0, None)] * len(broken),
         constraints=[limits] if len(values) > 1 else [],
-        options={"maxiter": iterations, "ftol": 1e-6},
+        options={"maxiter": iterations, "ftol": 1e-10},
     )
     multipliers = np.nan_to_num(found.multipliers).clip(0, PRICE) * scale[1:] / scale[0]
     return Solution(point(np.nan_to_num(found.x)).clip(low, high), multipliers)

@@ -131,4 +131,4 @@ class TrustRegion(NamedTuple):
                 if model.merit(here, penalty)[0] - merits.min() > LEAST_GAIN or not self.centre.feasible[0]:
                     return region, design
         # Even an optimist sees nothing to gain here.
-        return region._replace(radius=self.radius / 5), design
+        return region._replace(radius=self.radius / 3), design
