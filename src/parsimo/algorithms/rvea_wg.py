@@ -4,12 +4,15 @@ WGAN-GP"."""
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from parsimo.core.algorithm import Proposal, Run
+from parsimo.core.arrays import Floats
 from parsimo.core.points import Points
 from parsimo.models import wgan
 from parsimo.operators.genetic import polynomial_mutation
+from parsimo.operators.pareto import constrained_ranks
 
 from .rvea import Selection, VectorGuided
 from .settings import check_counts
@@ -24,7 +27,7 @@ class State(NamedTuple):
 
 @dataclass(frozen=True)
 class RVEAWG(VectorGuided[State]):
-    """RVEA whose offspring come from a generator that is trained on the survivors.
+    """RVEA whose offspring come from a generator that is trained on the best survivors.
 
     Departures: the generator's range is scaled onto the bounds, of which the paper says nothing. Nor does
     it give the networks' widths, the batches or the optimizer: docs/rvea-wg-paper.md lists our choices.
@@ -43,10 +46,10 @@ class RVEAWG(VectorGuided[State]):
 
     def propose(self, state: State, run: Run, n: int, rng: Generator) -> Proposal:
         size, finished = self.size(run), run.spent - len(run.pending)
-        # 2. Pre-train the critic on survivors against rejects, train both networks, and draw offspring.
+        # 2. Pre-train the critic on good points against rejects, train both networks, and draw offspring.
         #    Many idle workers, or rules that turn most offspring down, ask again before much is known.
         if finished >= state.next_training:
-            real, rejects = state.selection.survivors.X, run.take(state.selection.rejects).X
+            real, rejects = _best_fronts(state.selection.survivors), run.take(state.selection.rejects).X
             lessons = wgan.lessons(real.clip(0, 1), rejects.clip(0, 1), self.epochs, size, rng)
             state = State(state.selection, wgan.trained(state.gan, lessons), finished + size // 2)
         children = wgan.sample(state.gan, size, rng)
@@ -59,3 +62,12 @@ class RVEAWG(VectorGuided[State]):
 
     def final_population(self, state: State, run: Run) -> Points:
         return state.selection.survivors
+
+
+def _best_fronts(survivors: Points) -> Floats:
+    """The paper's "good Pareto set": the first front, and more up to a quarter of the survivors.
+
+    A vector keeps a point however poor, so some are not worth copying; yet too few would collapse the model.
+    """
+    ranks = constrained_ranks(survivors.F, survivors.violation)
+    return survivors.X[np.flatnonzero(ranks <= np.sort(ranks)[len(ranks) // 4])]
