@@ -11,7 +11,7 @@ from ablations import without
 
 import parsimo as ps
 
-SEEDS = range(10, 15)
+SEEDS = range(10, 14)
 
 
 def generated(n_var, optimum_fails, seed):

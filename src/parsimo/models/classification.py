@@ -1,7 +1,7 @@
 """Yes-or-no labels as the sign of a Gaussian process, by expectation propagation.
 
-See Rasmussen and Williams, "Gaussian Processes for Machine Learning", section 3.6. Here the labels are free of
-noise and all sites are updated at once. A sign has no scale, so a boundary is learnt as finely as it is sampled.
+The labels are taken to be free of noise, and all sites are updated at once. A sign has no scale, so a boundary
+is learnt as finely as it is sampled.
 """
 
 import numpy as np

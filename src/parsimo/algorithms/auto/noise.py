@@ -1,7 +1,6 @@
 """How narrow a stencil can be, before noise or a simulator's few digits drown its differences.
 
-The idea is that of More and Wild, "Estimating Computational Noise", 2011: along a short enough line, whatever
-a low polynomial cannot follow is noise.
+Along a short enough line, whatever a low polynomial cannot follow is noise.
 """
 
 import numpy as np
