@@ -35,6 +35,7 @@ def open_evaluator(
     if client is None and not needs_process and workers in (None, 1):
         return Inline(problem)
 
+    from .dask import Dask
     from .futures import Processes, Threads
     from .pool import Job
     from .remote import Remote
@@ -46,10 +47,10 @@ def open_evaluator(
         return Processes(Job.of(problem, timeout), workers or 1, folders, unfinished)
     if not hasattr(client, "submit"):
         raise InputError(f"client must be a Dask client or a concurrent.futures executor, not {client!r}.")
+    if hasattr(client, "nthreads"):
+        return Dask(Job.of(problem, timeout), client, workers, folders)
     # The Executor interface does not tell its size.
-    slots = workers or getattr(client, "_max_workers", None)
+    slots = workers or getattr(client, "_max_workers", None) or os.cpu_count() or 1
     if isinstance(client, ThreadPoolExecutor) and not needs_process:
-        return Threads(problem, client, slots or 1)
-    if slots is None and not hasattr(client, "nthreads"):
-        slots = os.cpu_count()
+        return Threads(problem, client, slots)
     return Remote(Job.of(problem, timeout), client, slots, folders)

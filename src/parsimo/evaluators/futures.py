@@ -39,7 +39,10 @@ class Concurrent(ABC):
         except (RuntimeError, OSError) as error:
             self._arrive(self._lost(task, error))
         else:
-            future.add_done_callback(lambda future: self._on_done(task, future))
+            self._watch(task, future)
+
+    def _watch(self, task: Task, future: Any) -> None:
+        future.add_done_callback(lambda future: self._on_done(task, future))
 
     def _on_done(self, task: Task, future: Any) -> None:
         try:

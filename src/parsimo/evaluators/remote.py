@@ -8,7 +8,6 @@ import shutil
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -25,34 +24,22 @@ from .guardian import Guardian
 from .pool import Job, Pool
 
 _IDLE_SECONDS = 3.0
-_RECOUNT_SECONDS = 2.0
 _RETURNED_BYTES = 2**26
 
 
 class Remote(Concurrent):
-    def __init__(self, job: Job, client: Any, slots: int | None, folders: Path | None) -> None:
+    def __init__(self, job: Job, client: Any, slots: int, folders: Path | None) -> None:
         super().__init__(job.outputs)
-        self._job, self._client, self._folders = job, client, folders
-        self._is_dask = hasattr(client, "nthreads")
-        self._follows_cluster = self._is_dask and slots is None
-        self._slots, self._counted_at = slots or 1, -_RECOUNT_SECONDS
+        self._job, self._client, self._slots, self._folders = job, client, slots, folders
         # It ends the evaluations on this machine. Those on others notice that their task is cancelled.
         self._guardian = Guardian()
 
     @property
     def slots(self) -> int:
-        """A cluster grows as its queued jobs start."""
-        if self._follows_cluster and time.monotonic() - self._counted_at >= _RECOUNT_SECONDS:
-            with suppress(OSError, RuntimeError):
-                self._slots = max(1, sum(self._client.nthreads().values()))
-            self._counted_at = time.monotonic()
         return self._slots
 
-    def _submit(self, task: Task) -> Any:
-        # Without pure=False, Dask would answer a retry with the first attempt's result.
-        options = {"pure": False} if self._is_dask else {}
-        call = _Call(self._job, self._guardian.mark, task)
-        return self._client.submit(evaluate, call, **options)
+    def _submit(self, task: Task, **options: Any) -> Any:
+        return self._client.submit(evaluate, _Call(self._job, self._guardian.mark, task), **options)
 
     def _receive(self, task: Task, returned: Any) -> Finished:
         outcome, start, end, files = returned

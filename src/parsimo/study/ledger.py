@@ -53,6 +53,7 @@ class Ledger:
         self._journal: Journal | None = None
         self._free_seconds = AUTOSAVE_SECONDS if study is Unnamed.AUTOSAVE else np.inf
         self._held = ExitStack()
+        self._commit_seconds = 0.0
 
     @property
     def path(self) -> Path | None:
@@ -124,11 +125,18 @@ class Ledger:
 
     def propose(self, idle: int, call: Callable[..., Any]) -> Ints:
         """New designs, already stored; none once the budget is spoken for. `call` runs the algorithm."""
-        if self.record.n_proposed >= self.budget:
-            return np.arange(0)
-        ids = self.search.propose(min(idle, self.budget - self.record.n_proposed), call)
+        first, began = len(self.record.X), time.monotonic()
+        while (wanted := min(first + idle - len(self.record.X), self.budget - self.record.n_proposed)) > 0:
+            # On a slow disk, several quick proposals share one commit.
+            if not len(self.search.propose(wanted, call)) or time.monotonic() - began > self._commit_seconds:
+                break
+        ids = np.arange(first, len(self.record.X))
+        if not len(ids):
+            return ids
         self.record.set(stop_reason=None)
+        began = time.monotonic()
         self.commit(with_state=True)
+        self._commit_seconds = time.monotonic() - began
         return ids
 
     def tell(self, ids: Ints, outcome: Outcome, start: float, end: float, worker: int = 0) -> None:
