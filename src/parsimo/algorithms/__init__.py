@@ -63,7 +63,7 @@ def get_algorithm(algorithm: str | Algorithm[Any], **settings: Any) -> Algorithm
 def describe(algorithm: Algorithm[Any]) -> tuple[str, dict[str, Any]]:
     """A name, and the settings that differ from that name's defaults. It inverts `get_algorithm`."""
     kind = type(algorithm)
-    fields = dataclasses.fields(algorithm) if dataclasses.is_dataclass(algorithm) else ()
+    fields: Any = dataclasses.fields(algorithm) if dataclasses.is_dataclass(algorithm) else ()
     changed = {f.name: getattr(algorithm, f.name) for f in fields if getattr(algorithm, f.name) != f.default}
     built_in = kind.__module__.startswith(__name__)
     for name, entry in reversed(ALGORITHMS.items()):  # variants before the method that they vary

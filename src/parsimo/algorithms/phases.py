@@ -78,4 +78,4 @@ def replace_parents(ids: Ints, told: Points, size: int, run: Run) -> Ints:
     order = np.lexsort((np.where(pool.feasible, pool.F[:, 0], 0), pool.violation))  # parents win ties
     winners = np.unique(seats[order], return_index=True)[1]
     spare = np.delete(order, winners)[: max(size - len(winners), 0)]
-    return pool.id[np.concatenate([order[winners], spare])]
+    return np.asarray(pool.id[np.concatenate([order[winners], spare])])

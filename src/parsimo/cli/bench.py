@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from click import Choice, IntRange, argument, command, option
 from click.exceptions import Exit
@@ -12,8 +12,12 @@ from parsimo.core.errors import InputError
 from . import options
 from .cluster import dask_client
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 
-def _list_option(*names: str, kind: Callable[[str], object] = str, help: str) -> Any:
+
+def _list_option(
+    *names: str, kind: Callable[[str], object] = str, help: str
+) -> Callable[[Function], Function]:
     """It may be repeated, and its values joined by commas."""
 
     def split(_context: object, _parameter: object, given: tuple[str, ...]) -> list[object] | None:

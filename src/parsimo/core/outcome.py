@@ -107,7 +107,7 @@ def _read_exception(error: BaseException, rows: int, outputs: Sequence[str]) -> 
 def _numbers(value: Any) -> Floats:
     """Complex and masked values are no results, though NumPy would cast them to numbers."""
     if isinstance(value, np.ma.MaskedArray):
-        value = value.astype(float).filled(np.nan)
+        value = np.ma.filled(value.astype(float), np.nan)
     array = np.asarray(value)
     if array.dtype.kind == "c":
         array = np.where(array.imag == 0, array.real, np.nan)

@@ -70,5 +70,4 @@ def _reflect(X: Floats, bounce: float | Floats, low: float | Floats, high: float
         return inside
     back *= bounce
     back += inside
-    back.clip(low, high, out=back)
-    return back
+    return np.asarray(back.clip(low, high, out=back))

@@ -82,7 +82,7 @@ class Designs:
     @property
     def minimized(self) -> Floats:
         """F with the maximized objectives negated."""
-        return np.multiply(self.F, self._definition.signs)
+        return np.asarray(self.F * self._definition.signs)
 
     @property
     def excess(self) -> Floats:

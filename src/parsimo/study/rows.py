@@ -98,4 +98,5 @@ def blank_outputs(sheet: Sheet, definition: Definition) -> Bools:
     """For each row and output, whether nothing at all is written: no value, and no failure."""
     unexplained = np.array([not text for text in _stated_failures(sheet, definition)], dtype=bool)
     blank = [[not text for text in sheet.texts(name)] for name in definition.outputs]
-    return np.array(blank, dtype=bool).reshape(len(definition.outputs), len(sheet)).T & unexplained[:, None]
+    by_output = np.array(blank, dtype=bool).reshape(len(definition.outputs), len(sheet))
+    return np.asarray((by_output & unexplained).T)
