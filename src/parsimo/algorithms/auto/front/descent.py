@@ -40,7 +40,8 @@ class Queue(NamedTuple):
 
     def told(self, entries: Ints, results: Floats, origin: Floats, spacing: Floats) -> "Queue":
         """A single move that failed is tried once more, nearer to the origin."""
-        to, scores, asked, retried = (column.copy() for column in self[1:])
+        to, scores = self.to.copy(), self.scores.copy()
+        asked, retried = self.asked.copy(), self.retried.copy()
         scores[entries], asked[entries] = results, True
         if to.ndim == 1:
             again = entries[np.isnan(results) & ~retried[entries]]
