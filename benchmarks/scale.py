@@ -16,7 +16,7 @@ import numpy as np
 
 import parsimo as ps
 
-WORKERS, BUDGET = 32, 1200
+WORKERS, BUDGET = 32, 2400
 
 
 def sleeper(x):

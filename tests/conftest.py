@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,14 @@ def scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
     monkeypatch.setattr("parsimo.evaluators.base.RETRY_SECONDS", 0)
+
+
+@pytest.fixture
+def ctrl_c():
+    """Presses Ctrl-C. A shell starts background jobs with that signal ignored, so it is turned on."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, previous)
 
 
 class Ended(NamedTuple):

@@ -1,5 +1,3 @@
-import os
-import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -62,14 +60,14 @@ def test_asking_far_ahead_of_any_result_gives_distinct_designs():
     assert len(np.unique([trial.x for trial in trials], axis=0)) == 150
 
 
-def test_ctrl_c_during_a_commit_leaves_the_study_sound(monkeypatch):
+def test_ctrl_c_during_a_commit_leaves_the_study_sound(monkeypatch, ctrl_c):
     study = ps.Study(line(None), 9, ps.RandomSearch(batch=2), study="run.db")
     commit = Journal.commit
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
         patched.setattr(
             Journal,
             "commit",
-            lambda *args: patched.undo() or os.kill(os.getpid(), signal.SIGINT) or commit(*args),
+            lambda *args: patched.undo() or ctrl_c() or commit(*args),
         )
         study.ask()
     for trial in study.pending + study.ask(9):

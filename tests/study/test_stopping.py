@@ -1,4 +1,3 @@
-import os
 import signal
 from datetime import datetime
 from pathlib import Path
@@ -43,11 +42,9 @@ def test_rules_that_allow_nothing_are_an_error():
         minimize(line(lambda x: x, require="x >= 2"))
 
 
-def test_a_signal_cannot_come_between_a_result_and_the_disk(monkeypatch):
+def test_a_signal_cannot_come_between_a_result_and_the_disk(monkeypatch, ctrl_c):
     tell = Ledger.tell
-    monkeypatch.setattr(
-        "parsimo.study.ledger.Ledger.tell", lambda *args: os.kill(os.getpid(), signal.SIGINT) or tell(*args)
-    )
+    monkeypatch.setattr("parsimo.study.ledger.Ledger.tell", lambda *args: ctrl_c() or tell(*args))
     with pytest.raises(KeyboardInterrupt):
         minimize(line(lambda x: x), study="run.db")
     assert len(ps.load("run.db").history) == 1
