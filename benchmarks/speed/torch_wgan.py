@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from parsimo.models.wgan import PRETRAINING
+from parsimo.models.wgan import PRETRAINING, critic_layers, generator_layers, generator_weights
 
 
 def _module(weights, device):
@@ -23,12 +23,12 @@ class TorchTrainer:
 
     def __call__(self, gan, lessons):
         if self.generator is None:
-            self.generator = _module(gan.generator.weights, self.device).append(nn.Tanh())
-            self.critic = _module(gan.critic.weights, self.device)
+            self.generator = _module(generator_layers(gan.generator.weights), self.device).append(nn.Tanh())
+            self.critic = _module(critic_layers(gan.critic.weights), self.device)
             self.generator_adam = torch.optim.Adam(self.generator.parameters(), 1e-3, (0.5, 0.9))
             self.critic_adam = torch.optim.Adam(self.critic.parameters(), 3e-3, (0.5, 0.9))
         self._train(lessons)
-        weights = [array.detach().cpu().numpy().T for array in self.generator.parameters()]
+        weights = generator_weights([array.detach().cpu().numpy().T for array in self.generator.parameters()])
         return gan._replace(generator=gan.generator._replace(weights=weights))
 
     def _train(self, lessons):

@@ -32,14 +32,26 @@ def test_a_trained_generator_learns_a_known_distribution_and_an_untrained_one_do
 
 def test_the_critics_loss_is_the_published_formula():
     rng = np.random.default_rng(0)
-    critic = [3 * array.astype(float) for array in wgan.untrained(5, rng).critic.weights]
+    weights = wgan.Weights(*(3 * array.astype(float) for array in wgan.untrained(5, rng).critic.weights))
+    critic = wgan.critic_layers(weights)
     (real, fake), blend = rng.uniform(-1, 1, (2, 8, 5)), rng.random((8, 1))
     between = blend * real + (1 - blend) * fake
     slopes = [approx_fprime(x, lambda x: wgan.forward(critic, x)[0], 1e-7) for x in between]
     penalty = ((np.linalg.norm(slopes, axis=1) - 1) ** 2).mean()
     expected = wgan.forward(critic, fake).mean() - wgan.forward(critic, real).mean() + penalty
     with jax.default_matmul_precision("highest"):
-        assert_allclose(jax.jit(wgan_training.critic_loss)(critic, real, fake, blend), expected, rtol=1e-4)
+        assert_allclose(jax.jit(wgan_training.critic_loss)(weights, real, fake, blend), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("steps", [0, 1, 30, 10_000])
+def test_a_step_of_adam_is_the_published_formula(steps):
+    rng = np.random.default_rng(0)
+    weights, momentum, variance, gradient = rng.uniform(0.1, 1, (4, 2, 5))
+    before = wgan.Network(*(wgan.Weights(*part) for part in (weights, momentum, variance)), np.int32(steps))
+    after = wgan_training.adam_step(before, wgan.Weights(*gradient), rate=0.1)
+    mean = (0.5 * momentum + 0.5 * gradient) / (1 - 0.5 ** (steps + 1))
+    square = (0.9 * variance + 0.1 * gradient**2) / (1 - 0.9 ** (steps + 1))
+    assert_allclose(after.weights, weights - 0.1 * mean / (np.sqrt(square) + 1e-8), atol=1e-6)
 
 
 @pytest.mark.parametrize(("n_rejects", "critic_steps"), [(0, 200), (30, 210)])
@@ -55,7 +67,8 @@ def test_pretraining_teaches_the_critic_to_prefer_survivors_to_rejects():
     real, rejects = rng.uniform(0.5, 1, (20, N_VAR)), rng.uniform(0, 0.5, (20, N_VAR))
     before = wgan.untrained(N_VAR, rng)
     after = wgan.trained(before, wgan.lessons(real, rejects, 0, ROWS, rng))
-    real_scores, reject_scores = (wgan.forward(after.critic.weights, 2 * X - 1) for X in (real, rejects))
+    critic = wgan.critic_layers(after.critic.weights)
+    real_scores, reject_scores = (wgan.forward(critic, 2 * X - 1) for X in (real, rejects))
     assert real_scores.min() > reject_scores.max()
     assert_array_equal(after.generator.weights[0], before.generator.weights[0])
 
@@ -63,5 +76,5 @@ def test_pretraining_teaches_the_critic_to_prefer_survivors_to_rejects():
 def test_the_generator_reaches_both_ends_of_the_cube():
     rng = np.random.default_rng(0)
     gan = wgan.untrained(2, rng)
-    gan.generator.weights[-1][:] = [-20, 20]
+    wgan.generator_layers(gan.generator.weights)[-1][:] = [-20, 20]
     assert_allclose(wgan.sample(gan, 3, rng), [[0, 1]] * 3)

@@ -3,7 +3,8 @@
 Every random number is drawn here by NumPy, from the caller's generator. Only training needs JAX.
 """
 
-from itertools import pairwise
+import math
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,12 +23,31 @@ CRITIC_STEPS = 5
 PRETRAINING = 2
 
 
-class Network(NamedTuple):
-    """The weights and biases of each layer in turn, and Adam's record of their gradients."""
+class Weights(NamedTuple):
+    """A network in two arrays: each costs three kernels of Adam, and compiling is most of a short run."""
 
-    weights: list[Array]
-    momentum: list[Array]
-    variance: list[Array]
+    #: The matrix that meets the variables, as (WIDTH, variables), which multiplies fastest.
+    wide: Array
+    #: The other matrices and the biases, end to end.
+    rest: Array
+
+    @classmethod
+    def of(cls, others: list[Array], wide: Array) -> "Weights":
+        return cls(np.ascontiguousarray(wide), np.concatenate([array.ravel() for array in others]))
+
+    def split(self, *shapes: tuple[int, ...]) -> list[Array]:
+        """`rest` as arrays of these shapes, and a vector of what is left."""
+        ends = list(accumulate(map(math.prod, shapes)))
+        *parts, left = self.rest.__array_namespace__().split(self.rest, ends)
+        return [*(part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)), left]
+
+
+class Network(NamedTuple):
+    """The weights, and Adam's record of their gradients."""
+
+    weights: Weights
+    momentum: Weights
+    variance: Weights
     steps: Array
 
 
@@ -52,32 +72,52 @@ class Lessons(NamedTuple):
 
 
 def untrained(n_var: int, rng: Generator) -> WGAN:
-    return WGAN(_network([NOISE, WIDTH, WIDTH, n_var], rng), _network([n_var, WIDTH, WIDTH, 1], rng))
+    generator = generator_weights(_random_layers([NOISE, WIDTH, WIDTH, n_var], rng))
+    first, *others = _random_layers([n_var, WIDTH, WIDTH, 1], rng)
+    return WGAN(_network(generator), _network(Weights.of(others, wide=first.T)))
 
 
-def _network(sizes: list[int], rng: Generator) -> Network:
-    weights = [
+def _random_layers(sizes: list[int], rng: Generator) -> list[Array]:
+    return [
         (rng.uniform(-1, 1, shape) / np.sqrt(fan_in)).astype(np.float32)
         for fan_in, fan_out in pairwise(sizes)
         for shape in [[fan_in, fan_out], [fan_out]]
     ]
-    zeros = [np.zeros_like(array) for array in weights]
+
+
+def _network(weights: Weights) -> Network:
+    zeros = Weights(*map(np.zeros_like, weights))
     return Network(weights, zeros, zeros, np.zeros((), np.int32))
 
 
-def forward(weights: list[Array], x: Array) -> Array:
+def generator_weights(layers: list[Array]) -> Weights:
+    *hidden, last, bias = layers
+    return Weights.of([*hidden, bias], wide=last)
+
+
+def generator_layers(weights: Weights) -> list[Array]:
+    """The matrix and the bias of each layer in turn."""
+    *hidden, bias = weights.split((NOISE, WIDTH), (WIDTH,), (WIDTH, WIDTH), (WIDTH,))
+    return [*hidden, weights.wide, bias]
+
+
+def critic_layers(weights: Weights) -> list[Array]:
+    return [weights.wide.T, *weights.split((WIDTH,), (WIDTH, WIDTH), (WIDTH,), (WIDTH, 1))]
+
+
+def forward(layers: list[Array], x: Array) -> Array:
     """Dense layers, with leaky ReLU between them."""
-    return after_first_layer(weights, x @ weights[0] + weights[1])
+    return after_first_layer(layers, x @ layers[0] + layers[1])
 
 
-def after_first_layer(weights: list[Array], x: Array) -> Array:
-    for matrix, bias in zip(weights[2::2], weights[3::2], strict=True):
+def after_first_layer(layers: list[Array], x: Array) -> Array:
+    for matrix, bias in zip(layers[2::2], layers[3::2], strict=True):
         x = x.__array_namespace__().where(x > 0, x, 0.2 * x) @ matrix + bias
     return x
 
 
-def generate(weights: list[Array], noise: Array) -> Array:
-    return noise.__array_namespace__().tanh(forward(weights, noise))
+def generate(weights: Weights, noise: Array) -> Array:
+    return noise.__array_namespace__().tanh(forward(generator_layers(weights), noise))
 
 
 def sample(gan: WGAN, n: int, rng: Generator) -> Floats:
