@@ -47,14 +47,15 @@ class Definition:
         self.simulator = dict(simulator or {})
         #: How many rules are functions, which a stored study cannot hold.
         self.rule_functions = rule_functions
-        self.objectives = [parse_objective(text, maximize=False) for text in minimize]
-        self.objectives += [parse_objective(text, maximize=True) for text in maximize]
+        variables = space.variables
+        self.objectives = [parse_objective(text, False, variables) for text in minimize]
+        self.objectives += [parse_objective(text, True, variables) for text in maximize]
         if len({objective.text for objective in self.objectives}) < len(self.objectives):
             raise InputError(f"An objective is given twice in {listed([*minimize, *maximize])}. Keep one.")
-        self.constraints = [part for text in constraints for part in parse_constraints(text)]
+        self.constraints = [part for text in constraints for part in parse_constraints(text, variables)]
         self.inequalities = [limit for limit in self.constraints if limit.relation != "=="]
         self.equalities = [limit for limit in self.constraints if limit.relation == "=="]
-        self.rules = [part for text in require for part in parse_constraints(text)]
+        self.rules = [part for text in require for part in parse_constraints(text, variables)]
         #: Multiplies F into the form in which every objective is minimized.
         self.signs = np.array([-1.0 if objective.maximize else 1.0 for objective in self.objectives])
         self.tolerances = np.array([limit.tolerance for limit in self.equalities])
@@ -171,7 +172,7 @@ class Definition:
         return self.from_json, (self.to_json(),)
 
     def differences(self, now: "Definition") -> Iterator[str]:
-        """How `now` departs from this, the stored definition."""
+        """How `now` departs from this, the stored definition, in all but its simulator."""
         old, new = self.space.variables, now.space.variables
         for name in old | new:
             if old.get(name) != new.get(name):
@@ -187,12 +188,6 @@ class Definition:
             yield f"require has {self.rule_functions} function(s) in the study but {now.rule_functions} now"
         if self.name != now.name:
             yield f'the problem is "{self.name}" in the study but "{now.name}" now'
-        # People in the loop, and ask/tell, come without the simulator.
-        if self.simulator and now.simulator:
-            for part in self.simulator | now.simulator:
-                was, is_now = self.simulator.get(part, "absent"), now.simulator.get(part, "absent")
-                if was != is_now:
-                    yield f"{part} is {was} in the study but {is_now} now"
 
 
 def _unspaced(texts: Iterable[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -29,20 +29,24 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 _UNARY = {name: getattr(np, name) for name in ("abs", "sqrt", "exp", "log", "log10", "sin", "cos", "tan")}
 _FOLDS: dict[str, Callable[..., Any]] = {"min": np.minimum, "max": np.maximum}
 _NAME = re.compile(r"`([^`]+)`|(?<![\w.])([^\W\d][\w.]*)")
+_NAME_ONE = "name an output or a variable. An output called pi goes in backquotes."
 _TYPESET = str.maketrans({"\u2264": "<=", "\u2265": ">=", "\u2212": "-", "\u00b1": "+-", "^": "**"})
 
 
 class _Parser:
-    """Python's grammar with every name masked, so that `yield` or `wing.mass` can be an output."""
+    """Python's grammar with every name masked, so that `yield` or `wing.mass` can be an output.
 
-    def __init__(self, text: str) -> None:
+    pi is the constant, unless it stands in backquotes or is among the `declared` names.
+    """
+
+    def __init__(self, text: str, declared: Container[str]) -> None:
         if not isinstance(text, str):
             raise InputError(f'Write {text!r} as text, such as "mass" or "stress <= 250".')
         if len(text) > limits.EXPRESSION_LENGTH:
             raise InputError(
                 f'"{text[:40]}..." is over {limits.EXPRESSION_LENGTH:,} characters. Compute it in the simulator.'
             )
-        self.text = text
+        self.text, self._declared = text, declared
         self.names: dict[str, None] = {}
         self._masked: list[str] = []
         #: No arithmetic so far, only names and numbers.
@@ -53,6 +57,8 @@ class _Parser:
 
     def parse(self, text: str) -> ast.expr:
         def mask(match: re.Match[str]) -> str:
+            if match[2] == "pi" and "pi" not in self._declared:
+                return f"({np.pi!r})"
             self._masked.append(match[1] or match[2])
             return f"_{len(self._masked) - 1}"
 
@@ -145,24 +151,24 @@ class Constraint:
         return left if np.ndim(left) else self.right(values)
 
 
-def parse_objective(text: str, maximize: bool) -> Objective:
-    parser = _Parser(text)
+def parse_objective(text: str, maximize: bool, declared: Container[str] = ()) -> Objective:
+    parser = _Parser(text, declared)
     node = parser.parse(text)
     if isinstance(node, ast.Compare):
         raise parser.error("An objective has no comparison. Move it to the constraints.")
     value = parser.formula(node)
     if not parser.names:
-        raise parser.error("An objective must name an output or a variable.")
+        raise parser.error(f"An objective must {_NAME_ONE}")
     return Objective(text.strip(), maximize, tuple(parser.names), value, parser.plain)
 
 
 _RELATIONS = {ast.LtE: "<=", ast.GtE: ">=", ast.Lt: "<", ast.Gt: ">", ast.Eq: "=="}
-_PLUS_MINUS = r"(?:\+\s*/?\s*-|\u00b1)"
+_PLUS_MINUS = r"(?:\+(?:\s*/\s*)?-|\u00b1)"
 _TOLERANCE = re.compile(_PLUS_MINUS + r"\s*(\d*\.?\d+\.?(?:[eE][-+]?\d+)?)\s*$")
 
 
-def parse_constraints(text: str) -> list[Constraint]:
-    parser = _Parser(text)
+def parse_constraints(text: str, declared: Container[str] = ()) -> list[Constraint]:
+    parser = _Parser(text, declared)
     stated = _TOLERANCE.search(text)
     node = parser.parse(text[: stated.start()] if stated else text)
     if isinstance(node, ast.Tuple):
@@ -172,7 +178,7 @@ def parse_constraints(text: str) -> list[Constraint]:
     relations = [_RELATIONS[type(op)] for op in node.ops]
     sides = [parser.formula(side) for side in (node.left, *node.comparators)]
     if not parser.names:
-        raise parser.error("A limit must name an output or a variable.")
+        raise parser.error(f"A limit must {_NAME_ONE}")
     names, text = tuple(parser.names), text.strip()
     if relations == ["=="]:
         if not stated and re.search(_PLUS_MINUS, text):
@@ -189,6 +195,6 @@ def parse_constraints(text: str) -> list[Constraint]:
     left, middle, right = (part.strip() for part in re.split(r"[<>]=?|[\u2264\u2265]", text))
     mirrored = relations[0].translate(str.maketrans("<>", "><"))
     return [
-        *parse_constraints(f"{middle} {mirrored} {left}"),
-        *parse_constraints(f"{middle} {relations[1]} {right}"),
+        *parse_constraints(f"{middle} {mirrored} {left}", declared),
+        *parse_constraints(f"{middle} {relations[1]} {right}", declared),
     ]

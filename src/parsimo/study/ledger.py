@@ -106,6 +106,8 @@ class Ledger:
         self.record.set(
             algorithm=resume.stored_form(method), seed=seed or 0, budget=max(budget, self.record.n_evaluated)
         )
+        if not resume.known_simulator(self.record):
+            self.record.set(simulator=self.problem.definition.simulator or None)
         self.search = Search(self.problem, self.record, method)
         self.record.X.reserve(len(self.record.X) - self.record.n_proposed + self.budget)
         if self._journal and false_start:
