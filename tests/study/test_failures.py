@@ -72,6 +72,22 @@ def test_an_output_that_never_appears_stops_the_run_and_shows_those_that_do():
         minimize(line(lambda x: {"y": 1, "phase": 1}, constraints="pm >= 1"))
 
 
+def test_designs_that_really_fail_do_not_hide_an_output_that_never_appears():
+    problem = line(lambda x: {"y": 1, "phase": 1} if x < 0.5 else raises(OSError()), constraints="pm >= 1")
+    with pytest.raises(ps.SimulatorError, match="first 10 evaluations all failed: no value for pm"):
+        minimize(problem, 99)
+
+
+def test_a_run_that_never_works_stops_however_it_fails():
+    with pytest.raises(ps.SimulatorError, match="first 50 evaluations all failed"):
+        minimize(line(lambda x: raises(OSError() if x < 0.5 else ValueError())), 99)
+
+
+def test_the_summary_counts_failures_that_differ_in_their_numbers_together():
+    result = minimize(line(lambda x: x if x < 0.5 else raises(ValueError(f"diverged at {x}"))))
+    assert f"\n  {result.history.failed.sum()}  ValueError: diverged at" in repr(result)
+
+
 def test_a_failed_machine_is_retried_a_bounded_number_of_times_and_teaches_nothing():
     calls, seen_failed = [], []
 

@@ -1,18 +1,14 @@
-"""What holds the answer back: limits, bounds and failures."""
+"""What holds the answer back: limits and bounds."""
 
-import re
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
-from parsimo.core.outcome import Failure
 from parsimo.study.designs import Designs
 from parsimo.study.result import Result
 
 from .standing import Limits, State, positions
 
-_NUMBER = re.compile(r"(?<!\w)-?\d[\w.+-]*")
 _FRONT_CELLS = 1_000_000
 
 
@@ -35,14 +31,6 @@ class BoundFinding(NamedTuple):
     bound: float
     #: The share of the leading designs that sit on it.
     share: float
-
-
-class FailureGroup(NamedTuple):
-    """Failures whose reasons differ in their numbers at most."""
-
-    first: Failure
-    trials: list[int]
-    varies: bool
 
 
 def limit_findings(result: Result, limits: Limits) -> list[LimitFinding]:
@@ -82,15 +70,3 @@ def _leading(result: Result) -> Designs:
         return result.answer
     step = len(result.front) * len(result.definition.space) // _FRONT_CELLS + 1
     return result.front.take(slice(None, None, step))
-
-
-def failure_groups(result: Result) -> list[FailureGroup]:
-    """The most frequent first."""
-    failures = result.evaluated.failures
-    trials = defaultdict(list)
-    for trial, failure in failures.items():
-        trials[_NUMBER.sub("", failure.reason.partition("\n")[0])].append(trial)
-    return [
-        FailureGroup(failures[ids[0]], ids, len({failures[id].reason for id in ids}) > 1)
-        for ids in sorted(trials.values(), key=len, reverse=True)
-    ]

@@ -14,12 +14,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 import parsimo
 from parsimo.core.errors import InputError, listed
 from parsimo.journal.store import is_database
+from parsimo.study.failures import failure_groups
 from parsimo.study.result import Result
 from parsimo.study.summary import ENDINGS
 
 from . import importance, standing, words
 from .convergence import convergence_charts
-from .findings import bound_findings, failure_groups, limit_findings
+from .findings import bound_findings, limit_findings
 from .front import MOST_LINES, front_charts
 from .standing import Limits, State
 from .style import MOST_DOTS
@@ -95,7 +96,7 @@ def _render(template: str, result: Result, **parts: Any) -> str:
             title=result.definition.name or (result.path.stem if result.path else "Study"),
             headline=words.headline(result),
             ending=ENDINGS[result.stop_reason],
-            failures=failure_groups(result),
+            failures=failure_groups(result.evaluated.failures),
             written=time.strftime("%Y-%m-%d %H:%M"),
             **parts,
         )

@@ -1,22 +1,19 @@
 """Tells a simulator that does not work at all from one that fails on some designs."""
 
-import re
 import textwrap
+
+import numpy as np
 
 from parsimo.core.arrays import Ints
 from parsimo.core.errors import listed
 from parsimo.core.outcome import Failure
 from parsimo.journal.record import Origin, Record
 
+from .failures import lacks_outputs, sort_of
 from .summary import printable
 
-_NUMBERS = re.compile(r"(?<![\w.])[-+]?\d[\w.+-]*")
-#: A search can stay long in a region that fails, so a run that has worked gets more patience.
-_PATIENCE_ONCE_WORKING = 5
-
-
-def _sort_of(failure: Failure) -> str:
-    return _NUMBERS.sub("", failure.reason)
+#: A search can stay long in a region that fails, so a run that has worked, or fails in many ways, gets longer.
+_MORE_PATIENCE = 5
 
 
 class Health:
@@ -29,7 +26,7 @@ class Health:
         self._ever_worked = bool((record.origin.view[successes] == Origin.PROPOSED.value).any())
         self._works = False
         self._usual = {
-            _sort_of(f) for f in record.failures.values() if self._ever_worked and f.kind != "machine"
+            sort_of(f) for f in record.failures.values() if self._ever_worked and f.kind != "machine"
         }
         self._first_started: list[int] = []
         self._since_success: list[int] = []
@@ -43,7 +40,7 @@ class Health:
     def finished(self, ids: Ints, failures: dict[int, Failure]) -> None:
         if len(failures) < len(ids):
             earlier = [self._record.failures[id] for id in self._since_success]
-            self._usual.update(map(_sort_of, [*earlier, *failures.values()]))
+            self._usual.update(map(sort_of, [*earlier, *failures.values()]))
             self._works = self._ever_worked = True
             self._since_success, self._misfit = [], None
             return
@@ -57,16 +54,27 @@ class Health:
         if self._misfit:
             return self._since_success
         failures = self._record.failures
-        needed = self.give_up_after * (_PATIENCE_ONCE_WORKING if self._works else 1)
+        needed = self.give_up_after * (_MORE_PATIENCE if self._works else 1)
         judged = self._since_success[-needed:] if self._works else self._first_started
         if len(judged) < needed or not all(id in failures for id in judged):
             return []
-        sorts = {_sort_of(failures[id]) for id in judged}
+        sorts = {sort_of(failures[id]) for id in judged}
         # A simulator that still answers, if with NaN, has not broken down.
         answers = self._ever_worked and not failures[judged[0]].log
+        if len(sorts) > 1 and not self._ever_worked:
+            return self._hopeless()
         if len(sorts) > 1 or sorts <= self._usual or answers:
             return []
-        return [id for id in self._since_success if _sort_of(failures[id]) in sorts]
+        return [id for id in self._since_success if sort_of(failures[id]) in sorts]
+
+    def _hopeless(self) -> list[int]:
+        """Designs that really fail must not hide an output that never appears. Its witness comes first."""
+        record, ids = self._record, self._since_success
+        missing = np.isnan(record.results.view["Y"][record.result_row.view[ids]])
+        for id, lacked in zip(ids, missing, strict=True):
+            if lacks_outputs(record.failures[id].reason) and missing[:, lacked].all() and not lacked.all():
+                return [id, *(other for other in ids if other != id)]
+        return ids if len(ids) >= _MORE_PATIENCE * self.give_up_after else []
 
     def complaint(self) -> str | None:
         if not self._since_success or not (suspects := self.suspects()):
@@ -88,8 +96,8 @@ class Health:
 
 def explain(headline: str, failure: Failure) -> str:
     lines = [f"{headline}: {failure.reason}"]
-    lines += [f"Its output ends:\n{textwrap.indent(failure.log.rstrip(), '    ')}"] * bool(
-        failure.log.strip()
-    )
-    lines += [f"Its files are in {failure.folder}"] * bool(failure.folder)
+    if failure.log.strip():
+        lines.append(f"Its output ends:\n{textwrap.indent(failure.log.rstrip(), '    ')}")
+    if failure.folder:
+        lines.append(f"Its files are in {failure.folder}")
     return printable("\n".join(lines))

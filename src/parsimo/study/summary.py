@@ -1,10 +1,10 @@
 """A result in words."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .designs import Designs
+from .failures import failure_groups
 
 if TYPE_CHECKING:
     from .result import Result
@@ -83,10 +83,11 @@ def margin_table(margins: Sequence[Any]) -> str:
 
 
 def _failures(history: Designs) -> str:
-    reasons = Counter(
-        failure.reason.splitlines()[0][:100] for failure in history.failures.values() if failure.reason
-    )
-    return f"Failures:\n{table((n, reason) for reason, n in reasons.most_common(5))}" if reasons else ""
+    rows = [
+        (len(trials), first.reason.partition("\n")[0][:100] + " (and the like)" * varies)
+        for first, trials, varies in failure_groups(history.failures)[:5]
+    ]
+    return f"Failures:\n{table(rows)}" if rows else ""
 
 
 def table(rows: Iterable[Sequence[Any]]) -> str:
