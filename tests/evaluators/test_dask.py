@@ -1,6 +1,7 @@
 """Against a real scheduler and workers on loopback."""
 
 import os
+import pickle
 import shutil
 import signal
 import time
@@ -84,14 +85,25 @@ def test_a_killed_run_leaves_no_simulator_on_the_cluster(client, tmp_path):
     wait_until(lambda: not any(map(is_alive, Path("pids").read_text().split())))
 
 
-def test_a_killed_worker_loses_nothing(client, tmp_path):
+def test_a_killed_worker_loses_nothing_and_files_are_sent_once(client, tmp_path, monkeypatch):
+    mesh = os.urandom(2**20)
+
     def simulate(x):
+        assert len(mesh) == 2**20
         if x > 0.9 and not (tmp_path / "killed").exists():
             (tmp_path / "killed").write_text(str(os.getpid()))
             os.kill(os.getppid(), signal.SIGKILL)
             time.sleep(600)
         return x
 
+    sizes, submit = [], client.submit
+
+    def measured(*arguments, **options):
+        sizes.append(len(pickle.dumps(arguments)))
+        return submit(*arguments, **options)
+
+    monkeypatch.setattr(client, "submit", measured)
     history = minimize(line(simulate), 10, client=client).history
+    assert sum(sizes) < 2 * len(mesh)
     assert len(history) == 10 and not history.failed.any()
     wait_until(lambda: not is_alive((tmp_path / "killed").read_text()))

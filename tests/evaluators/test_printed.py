@@ -83,3 +83,14 @@ def test_keeps_other_numbers_and_nested_names():
         "wing.mass": 1,
         "steps": 4,
     }
+
+
+@pytest.mark.parametrize(("text", "name"), [("t = 0.5", "T"), ("cl = 1\nCL = 2", "Cl")])
+def test_a_name_in_another_case_is_not_taken_where_it_may_be_another_output(text, name):
+    assert name not in read_printed(text, [name]).values
+
+
+@pytest.mark.parametrize("last", ['{"mass": nan}', '{"mass": 1,}', '{"mass": 1'])
+def test_an_earlier_value_does_not_stand_in_for_broken_json(last):
+    assert "broken JSON" in read_printed(f'{{"mass": 5}}\n{last}\n', ["mass"]).values["mass"]
+    assert read_printed(f'{last}\n{{"mass": 5}}\n{{"log": oops', ["mass"]).values["mass"] == 5

@@ -37,7 +37,7 @@ def open_evaluator(
 
     from .dask import Dask
     from .futures import Processes, Threads
-    from .pool import Job
+    from .job import Job
     from .remote import Remote
 
     folders = study and study.absolute().with_name(f"{study.stem}-evaluations")

@@ -19,7 +19,7 @@ from typing import Any
 from parsimo.core import limits
 from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed
 from parsimo.core.outcome import LOG_TAIL, Outcome, read_outputs
-from parsimo.core.text import read_bytes
+from parsimo.core.reading import read_bytes
 
 from .files import PathLike, digest, is_inside, read_files, write_files
 from .printed import Printed, read_printed

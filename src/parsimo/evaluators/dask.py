@@ -2,16 +2,19 @@
 
 import threading
 import time
+import warnings
 from collections import Counter
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 from typing import Any
 
 from .base import Task
-from .pool import Job
+from .job import Job
 from .remote import Remote
 
 _RECOUNT_SECONDS = 3.0
+_SMALL_JOB_BYTES = 2**17
 
 
 class Dask(Remote):
@@ -22,6 +25,10 @@ class Dask(Remote):
         self._threads: dict[str, int] = {}
         self._counted_at = -_RECOUNT_SECONDS
         self._placed: dict[int, str] = {}
+        if len(job.problem) > _SMALL_JOB_BYTES:
+            # Files are sent once. Unlike scattered data, a task's result is made again if its workers die.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                self._job = client.submit(copy, job, pure=False)
 
     @property
     def slots(self) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 
 from parsimo.core import limits
 from parsimo.core.errors import InputError
-from parsimo.core.text import read_bytes
+from parsimo.core.reading import read_bytes
 
 PathLike = str | os.PathLike[str]
 

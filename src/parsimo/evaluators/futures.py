@@ -13,7 +13,8 @@ from parsimo.core.outcome import Failure, Outcome
 from parsimo.core.problem import Problem
 
 from .base import Finished, Task, timed
-from .pool import Job, Pool
+from .job import Job
+from .pool import Pool
 
 _WAKE_SECONDS = 1.0
 

@@ -2,118 +2,28 @@
 
 import os
 import shutil
-import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing import Pipe
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import cloudpickle
 
 from parsimo.core.arrays import Floats
 from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed
-from parsimo.core.outcome import LOG_TAIL, Outcome, read_outputs
-from parsimo.core.problem import Problem
+from parsimo.core.outcome import Outcome, read_outputs
 from parsimo.core.space import Space
 
-from .command import ENDED, TOO_MUCH_OUTPUT, Command, ending, log_tail, too_much_output
-from .guardian import Guardian, kill_marked, new_mark
+from .command import ENDED, TOO_MUCH_OUTPUT, Command, log_tail, too_much_output
+from .guardian import Guardian
+from .job import Job
+from .worker_process import TimedOut, WorkerProcess
 
-_WATCH_SECONDS = 0.1
 _LOAD_SECONDS = 600
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-_START_WORKER = (
-    "import sys; sys.path[:0] = sys.argv[3:]; from parsimo.evaluators.worker import main; "
-    "del sys.argv[3:]; main(int(sys.argv.pop(1)), int(sys.argv.pop(1)))"
-)
-
-
-class Job(NamedTuple):
-    """All that another process or machine needs to evaluate designs."""
-
-    problem: bytes
-    outputs: list[str]
-    is_command: bool
-    timeout: float | None
-
-    @classmethod
-    def of(cls, problem: Problem, timeout: float | None) -> "Job":
-        try:
-            pickled = cloudpickle.dumps(problem)
-        except Exception as error:
-            raise InputError(
-                f"The function cannot be sent to a worker process: {error}.\n"
-                "Open files, locks and connections inside the function, or use threads: "
-                "client=concurrent.futures.ThreadPoolExecutor()."
-            ) from None
-        return cls(pickled, problem.definition.outputs, isinstance(problem.function, Command), timeout)
-
-
-class _TimedOut(EvaluationFailed):
-    pass
-
-
-class _Worker:
-    def __init__(self, environment: dict[str, str]) -> None:
-        self._mark = new_mark()
-        self._connection, theirs = Pipe()
-        self._crash_log = tempfile.TemporaryFile()  # noqa: SIM115
-        descriptors = [theirs.fileno(), self._crash_log.fileno()]
-        with theirs:
-            self.process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-c",
-                    _START_WORKER,
-                    *map(str, descriptors),
-                    *map(os.path.abspath, sys.path),
-                ],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                pass_fds=descriptors,
-                env=environment | {self._mark: "1"},
-                start_new_session=True,
-            )
-
-    def ask(self, message: object, timeout: float | None, watch: Callable[[], None]) -> Any:
-        """The worker's answer. If there is none, the worker is gone and the error says why."""
-        deadline = time.monotonic() + (timeout or float("inf"))
-        try:
-            with suppress(EOFError, ConnectionError):
-                self._connection.send(message)
-                while not self._connection.poll(min(_WATCH_SECONDS, max(0, deadline - time.monotonic()))):
-                    if time.monotonic() >= deadline:
-                        raise _TimedOut(f"timed out after {timeout:g} s")
-                    watch()
-                    # A forked child can hold the connection open after the worker has died.
-                    if self.process.poll() is not None and not self._connection.poll():
-                        raise EOFError
-                return self._connection.recv()
-            with suppress(subprocess.TimeoutExpired):
-                self.process.wait(1)
-            crash = ending("the worker", self.process.poll() or 0)
-            crash.log = os.pread(self._crash_log.fileno(), LOG_TAIL, 0).decode(errors="replace")
-            raise crash
-        except BaseException:
-            self.end()
-            raise
-
-    def end(self) -> None:
-        with suppress(OSError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        kill_marked(self._mark)
-        self.process.wait()
-        self.dismiss()
-
-    def dismiss(self) -> None:
-        self._connection.close()
-        self._crash_log.close()
 
 
 class Pool:
@@ -128,7 +38,7 @@ class Pool:
         shares = dict.fromkeys(_THREAD_LIMITS, str(max(1, cores // siblings))) if siblings > 1 else {}
         marks = dict.fromkeys(filter(None, [self._guardian.mark, mark]), "1")
         self._environment = shares | dict(os.environ) | marks
-        self._idle: list[_Worker] = []
+        self._idle: list[WorkerProcess] = []
         self._closing = threading.Event()
         problem = cloudpickle.loads(job.problem) if job.is_command else None
         self._command: Command | None = problem and problem.function
@@ -141,8 +51,8 @@ class Pool:
         except MachineFailed as error:
             raise InputError(str(error)) from None
 
-    def _new_worker(self, watch: Callable[[], None]) -> _Worker:
-        worker = _Worker(self._environment)
+    def _new_worker(self, watch: Callable[[], None]) -> WorkerProcess:
+        worker = WorkerProcess(self._environment)
         patience = self._job.timeout and self._job.timeout + _LOAD_SECONDS
         try:
             complaint = worker.ask((self._job.problem, self._scratch), patience, watch)
@@ -153,7 +63,7 @@ class Pool:
             raise MachineFailed(f"Cannot load the simulator: {complaint}")
         return worker
 
-    def _take_worker(self, watch: Callable[[], None]) -> _Worker:
+    def _take_worker(self, watch: Callable[[], None]) -> WorkerProcess:
         with suppress(IndexError):
             while (worker := self._idle.pop()).process.poll() is not None:
                 worker.end()
@@ -198,7 +108,7 @@ class Pool:
             outcome = self._command.outcome(folder, self._job.outputs, error)
         else:
             outcome = read_outputs(error, rows, self._job.outputs, by_name=True)
-        if isinstance(error, _TimedOut):
+        if isinstance(error, TimedOut):
             outcome.failures[0] = outcome.failures[0]._replace(kind="timeout")
         return outcome
 

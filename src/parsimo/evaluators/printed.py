@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 _LINE = re.compile(r"^[ \t]*+([^=\n]{1,200}+)=([^\n]{0,5000})", re.MULTILINE)
@@ -15,6 +17,7 @@ _UNIT = re.compile(r"(?!x\d)/?(?:[^\W\d_]|[%\u00b0$\u20ac(\[])\S*(?: (?:[^\W\d]|
 _ATTACHED_SCALE = re.compile(r"[afpnu\u00b5\u03bcmkKMGTNPUFij]|[eEdD]([-+]|$)")
 _SCALE_WORD = re.compile(r"[fpnu\u00b5\u03bckM]$|(?i:meg$|thousand|[mb]illion|[x\u00d7] ?10|[ed][-+]?\d)")
 _OBJECT_START = re.compile(r'^\{\s*+"|\A\s*+\{', re.MULTILINE)
+_KEY = re.compile(r'"([^"\n]{1,200})"\s*+:')
 _NAME = re.compile(r"[^\W\d]\S*")
 _LAST_OBJECTS = 50
 
@@ -40,13 +43,15 @@ def read_number(text: str) -> tuple[float, str] | None:
 def read_printed(text: str, wanted: Sequence[str]) -> Printed:
     """The last value of each name. A wanted one that is no plain number stays text, for the error."""
     text = text.replace("\r", "\n")
-    found = [*_assignments(text), *_objects(text)]
+    found = [*_assignments(text), *_objects(text, wanted)]
     raw = {name: value for _, name, value in sorted(found, key=lambda entry: entry[0])}
-    # Many simulators fold the letter case of names.
-    spare = {name.casefold(): name for name in raw if name not in wanted}
+    spellings = defaultdict(list)
+    for name in raw.keys() - wanted:
+        spellings[name.casefold()].append(name)
     for name in wanted:
-        if name not in raw and name.casefold() in spare:
-            raw[name] = raw.pop(spare.pop(name.casefold()))
+        # Many simulators fold the case of names. One letter is a symbol: t is not T.
+        if name not in raw and len(name) > 1 and len(spellings[name.casefold()]) == 1:
+            raw[name] = raw.pop(spellings[name.casefold()].pop())
     printed, needed = Printed({}, {}), set(wanted)
     for name, value in raw.items():
         number = read_number(value) if isinstance(value, str) else (value, "")
@@ -67,13 +72,17 @@ def _assignments(text: str) -> Iterator[tuple[int, str, Any]]:
             yield line.start(), name, value
 
 
-def _objects(text: str) -> Iterator[tuple[int, str, Any]]:
-    for match in list(_OBJECT_START.finditer(text))[-_LAST_OBJECTS:]:
+def _objects(text: str, wanted: Sequence[str]) -> Iterator[tuple[int, str, Any]]:
+    starts = [match.start() for match in _OBJECT_START.finditer(text)][-_LAST_OBJECTS:]
+    for start, end in pairwise([*starts, len(text)]):
         try:
-            parsed, _ = json.JSONDecoder().raw_decode(text, text.index("{", match.start()))
-            yield from ((match.start(), name, value) for name, value in _flattened(parsed))
-        except (ValueError, RecursionError):
-            continue
+            parsed, _ = json.JSONDecoder().raw_decode(text, text.index("{", start))
+            yield from ((start, name, value) for name, value in _flattened(parsed))
+        except (ValueError, RecursionError) as error:
+            # The value of an earlier step must not stand in for one that cannot be read, such as C's nan.
+            keys = {key.casefold() for key in _KEY.findall(text, start, end)}
+            named = (name for name in wanted if {name.casefold(), name.casefold().split(".")[-1]} & keys)
+            yield from ((start, name, f"in broken JSON: {error}") for name in named)
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -21,7 +21,8 @@ from .base import Finished, Task, timed
 from .files import Files, is_inside, read_files, write_files
 from .futures import Concurrent
 from .guardian import Guardian
-from .pool import Job, Pool
+from .job import Job
+from .pool import Pool
 
 _IDLE_SECONDS = 3.0
 _RETURNED_BYTES = 2**26
@@ -30,7 +31,9 @@ _RETURNED_BYTES = 2**26
 class Remote(Concurrent):
     def __init__(self, job: Job, client: Any, slots: int, folders: Path | None) -> None:
         super().__init__(job.outputs)
-        self._job, self._client, self._slots, self._folders = job, client, slots, folders
+        self._client, self._slots, self._folders = client, slots, folders
+        #: The job, or a future that the cluster replaces with it.
+        self._job: Any = job
         # It ends the evaluations on this machine. Those on others notice that their task is cancelled.
         self._guardian = Guardian()
 
@@ -39,7 +42,7 @@ class Remote(Concurrent):
         return self._slots
 
     def _submit(self, task: Task, **options: Any) -> Any:
-        return self._client.submit(evaluate, _Call(self._job, self._guardian.mark, task), **options)
+        return self._client.submit(evaluate, self._job, _Call(self._guardian.mark, task), **options)
 
     def _receive(self, task: Task, returned: Any) -> Finished:
         outcome, start, end, files = returned
@@ -64,15 +67,14 @@ class Remote(Concurrent):
 class _Call:
     """One opaque argument, which Dask does not search for keys and tasks."""
 
-    job: Job
     run: str
     task: Task
 
 
-def evaluate(call: _Call) -> tuple[Outcome, float, float, Files]:
+def evaluate(job: Job, call: _Call) -> tuple[Outcome, float, float, Files]:
     """Runs on the cluster. A folder that is worth keeping is sent home, unless it is large."""
     task = call.task
-    with _pool_for(call) as pool:
+    with _pool_for(job, call.run) as pool:
         outcome, start, end = timed(task.attempt, pool.evaluate, task.X, int(task.ids[0]), _cancellation())
         pool.release(outcome)
     files: Files = {}
@@ -104,18 +106,18 @@ _pools_lock = threading.Lock()
 
 
 @contextmanager
-def _pool_for(call: _Call) -> Iterator[Pool]:
+def _pool_for(job: Job, run: str) -> Iterator[Pool]:
     """A run's workers stay up between its tasks, and end once no more come."""
 
     def close_if_idle() -> None:
         with _pools_lock:
-            if not shared.users and _pools.get(call.run) is shared:
-                _pools.pop(call.run).pool.close()
+            if not shared.users and _pools.get(run) is shared:
+                _pools.pop(run).pool.close()
 
     with _pools_lock:
-        if call.run not in _pools:
-            _pools[call.run] = _SharedPool(Pool(call.job, None, mark=call.run))
-        shared = _pools[call.run]
+        if run not in _pools:
+            _pools[run] = _SharedPool(Pool(job, None, mark=run))
+        shared = _pools[run]
         shared.users += 1
     try:
         yield shared.pool
