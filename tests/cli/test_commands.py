@@ -55,6 +55,7 @@ def test_run_status_and_export_agree(cli):
     [
         ("budget", "budgte", 'Did you mean "budget"'),
         ("budget = 12", "budget = 0", "at least 1"),
+        ("budget = 12", "budget = true", "where a number belongs"),
         ("budget = 12", "", "needs a budget"),
         ("low = 0, high = 1", "low = 2, high = 1", "in variables.x, The bounds are reversed"),
         ("low = 0,", "low = 0,5,", "not valid TOML"),
@@ -65,6 +66,7 @@ def test_run_status_and_export_agree(cli):
         ('"random"', '{ name = "sapo", popultion = 9 }', 'Did you mean "population"'),
         ('"random"', '"rvea"', "cannot take this problem"),
         ("g <= 0", "g = 0", "<=, >= or =="),
+        ("[simulator]", '[simulator]\nfiles = "."', "holds the study itself"),
         (":simulate", ":simulat", 'Did you mean "simulate"'),
         ("model.py", "modle.py", "Cannot read"),
         ('python = "model.py:simulate"', 'command = ["no-such-program"]', "not on the PATH"),
@@ -121,6 +123,20 @@ def test_people_tell_results_later_in_any_order(cli):
     assert result.history.id.tolist() == [2, 0, 3] and result.history.failed.tolist() == [False, True, False]
     assert result.best["x"] == float(asked[3]["x"])
     assert rows(cli("ask", "study.db", "--pending").out) == [asked[1]]
+
+
+def test_a_study_begun_without_a_simulator_holds_to_the_first_that_it_meets(cli):
+    Path("study.toml").write_text(STUDY.partition("[simulator]")[0])
+    cli("ask", "study.toml")
+    Path("study.toml").write_text(STUDY)
+    assert cli("run", "study.toml", "--budget", 2).code == 0
+    Path("model.py").write_text(MODEL.replace("0.2", "0.3"))
+    assert 'the content of file "model.py"' in cli("run", "study.toml").err
+
+
+def test_what_a_stopped_run_had_queued_is_not_called_pending(cli):
+    out = cli("run", "study.toml", "--target", 1).out
+    assert "the target is reached" in out and "pending" not in out
 
 
 def test_list_marks_reconstructions(cli):

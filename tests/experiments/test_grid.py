@@ -83,7 +83,7 @@ def test_a_label_cannot_hide_a_reconstruction():
     [
         ({"budget": None}, "Give one budget"),
         ({"generations": "3"}, "Give one budget"),
-        ({"budget": "true"}, "whole number"),
+        ({"budget": "true"}, "where a number belongs"),
         ({"budget": "0"}, "budget is 0"),
         ({"run": "3"}, 'Did you mean "runs"'),
         ({"runs": "100_000_000"}, "past the limit"),

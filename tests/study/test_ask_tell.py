@@ -55,6 +55,58 @@ def test_a_mistaken_tell_changes_nothing():
     assert study.pending == [other]
 
 
+@pytest.mark.parametrize("way", ["tell", "file", "warm start"])
+def test_a_failed_trial_can_succeed_later(way):
+    study = ps.Study(line(None), 12, study="run.db")
+    broken, *others = study.ask(4)
+    study.tell(broken, failed="the sample broke")
+    for trial in others:
+        study.tell(trial, 5 + trial["x"])
+    Path("again.csv").write_text(f"trial,x,y\n0,{broken['x']:.9f},failed\n0,{broken['x']:.9f},1\n")
+    for _ in range(2):
+        if way == "warm start":
+            study = ps.Study(line(None), study="run.db", warm_start="again.csv")
+        else:
+            study.tell(broken, 1) if way == "tell" else study.tell_file("again.csv")
+    study.tell(broken, failed="the sample broke")
+    with pytest.raises(ps.InputError, match="already has another result"):
+        study.tell(broken, 2)
+    result = minimize(line(lambda x: 5 + x), None, None, study="run.db")
+    assert result.best == {"x": broken["x"], "y": 1}
+    assert len(result.imported) == 1 and len(np.unique(result.history.X)) == 12
+    assert result.history.failures[0].kind == "machine"
+
+
+def test_a_success_cannot_be_taken_back_unnoticed():
+    study = ps.Study(line(None), 9, "random", study=None)
+    study.tell(study.ask()[0], 1)
+    Path("told.csv").write_text("trial,y,failure\n0,1,the gauge was off\n")
+    with pytest.raises(ps.InputError, match="row 2: trial 0 already has another result"):
+        study.tell_file("told.csv")
+
+
+def test_rows_without_trial_numbers_are_found_by_their_rounded_designs():
+    study = ps.Study(ps.Problem.from_function(None, [(0, 1), (-500, 500)] * 2), 300, "random", study=None)
+    trials = study.ask(300)[::-1]
+    lines = [",".join(f"{value:.4g}" for value in [*trial.x, trial.id]) for trial in trials]
+    Path("told.csv").write_text("\n".join(["x1,x2,x3,x4,f1", *lines, "0.5,0,0.5,0,1"]))
+    with pytest.raises(ps.InputError, match="row 302: the design matches no trial"):
+        study.tell_file("told.csv")
+    Path("told.csv").write_text("\n".join(["x1,x2,x3,x4,f1", *lines]))
+    assert study.tell_file("told.csv") == 300
+    assert_array_equal(study.result().history.F[:, 0], study.result().history.id)
+
+
+def test_a_variable_is_never_read_for_an_output_in_another_case():
+    study = ps.Study(ps.Problem(None, {"t": ps.Real(0, 1)}, minimize="T"), 9, "random", study=None)
+    (trial,) = study.ask()
+    Path("told.csv").write_text(f"trial,t\n0,{trial['t']}\n")
+    with pytest.raises(ps.InputError, match='no column "T"'):
+        study.tell_file("told.csv")
+    Path("told.csv").write_text("trial,T\n0,300\n")
+    assert study.tell_file("told.csv") == 1 and study.result().best == {"t": trial["t"], "T": 300}
+
+
 def test_asking_far_ahead_of_any_result_gives_distinct_designs():
     trials = ps.Study(Bowl().problem(), 150, "sapo", study=None).ask(200)
     assert len(np.unique([trial.x for trial in trials], axis=0)) == 150

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 from numpy.testing import assert_array_equal
-from support import Bowl, minimize
+from support import Bowl, line, minimize
 
 import parsimo as ps
 
@@ -85,3 +85,31 @@ def test_rows_outside_the_bounds_reach_the_algorithm():
     Path("old.csv").write_text("load,n,alloy,mass\n10000,1,al,1\n")
     result = minimize(PROBLEM, 2, Watcher(), warm_start="old.csv")
     assert seen == [[2.0]] and result.best["mass"] == 1e6
+
+
+def test_a_choice_is_found_in_either_form_of_its_accents():
+    problem = ps.Problem(None, {"alloy": ps.Choice(["al", "Tit\u00e4n 5"])}, minimize="mass")
+    Path("old.csv").write_text("alloy,mass\nTita\u0308n\u00a05,2\n", "utf-8")
+    assert ps.Study(problem, 1, study=None, warm_start="old.csv").result().imported.X.tolist() == [[1]]
+
+
+def test_a_study_that_varied_another_variable_is_refused():
+    def problem(**more):
+        return ps.Problem(lambda x, z=1: x * z, {"x": ps.Real(0, 1)} | more, minimize="y")
+
+    old = minimize(problem(z=ps.Real(0, 1)), 5)
+    with pytest.raises(ps.InputError, match='varied "z", which this study lacks'):
+        minimize(problem(), 2, warm_start=old)
+    result = minimize(problem(z=ps.Real(1, 1)), 2, warm_start=old)
+    assert len(result.imported) == 5 and result.best["z"] == 1
+
+
+def test_evaluations_that_failed_on_a_misspelled_output_count_once_it_is_mended():
+    def problem(limit):
+        return line(lambda x: {"y": x} | ({"stress": x} if x < 0.8 else {}), constraints=limit)
+
+    with pytest.raises(ps.SimulatorError):
+        minimize(problem("stres <= 1"), study="old.db")
+    rows = minimize(problem("stress <= 1"), 1, warm_start="old.db").imported
+    assert len(rows) == 10 and rows.failed.any()
+    assert_array_equal(rows.failed, rows.X[:, 0] >= 0.8)

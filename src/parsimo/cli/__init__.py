@@ -1,11 +1,14 @@
 """Arguments in, text out. Each command imports what it needs when it runs, so that all start fast."""
 
+import io
+import signal
 import sys
 
 import click
 
 import parsimo
 from parsimo.core.errors import ParsimoError
+from parsimo.study.interrupts import Terminated
 
 from .bench import bench
 from .check import check
@@ -25,13 +28,15 @@ def commands() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # CSV must read back, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         sys.exit(commands(prog_name="parsimo", standalone_mode=False))
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
-    except click.Abort:
-        sys.exit(130)
+    except click.Abort as abort:
+        sys.exit(128 + (signal.SIGTERM if isinstance(abort.__cause__, Terminated) else signal.SIGINT))
     except (ParsimoError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

@@ -11,7 +11,9 @@ from click import argument, command, option
 import parsimo
 from parsimo.core import limits
 from parsimo.core.errors import InputError, listed, suggest
-from parsimo.core.text import read_bytes, split_command
+from parsimo.core.reading import read_bytes
+
+from .shell_words import split_command
 
 _MODEL = '''"""Put your own model here: one keyword for each variable in, a dict of outputs back."""
 

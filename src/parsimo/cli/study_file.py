@@ -9,28 +9,25 @@ from parsimo.algorithms import get_algorithm
 from parsimo.core.algorithm import Algorithm
 from parsimo.core.errors import InputError
 from parsimo.core.problem import Problem
-from parsimo.core.text import split_command
-from parsimo.core.toml_files import Table, read_toml
+from parsimo.core.toml_files import Number, Table, Whole, as_list, read_toml
 from parsimo.core.variables import Choice, Integer, Real, Variable
 from parsimo.evaluators.command import Command
 from parsimo.evaluators.python_file import PythonFile
 
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
+from .shell_words import split_command
 
 
 def _as_arguments(value: Any) -> Any:
-    words = split_command(value) if isinstance(value, str) else _as_list(value)
+    words = split_command(value) if isinstance(value, str) else as_list(value)
     return [str(word) if isinstance(word, int | float) else word for word in words]
 
 
-Texts = Annotated[list[str], BeforeValidator(_as_list)]
+Texts = Annotated[list[str], BeforeValidator(as_list)]
 
 
 class VariableTable(Table):
-    low: float | None = None
-    high: float | None = None
+    low: Number | None = None
+    high: Number | None = None
     log: bool = False
     integer: bool = False
     choices: list[Any] | None = None
@@ -66,7 +63,7 @@ class SimulatorTable(Table):
     output: str | None = None
     keep: bool = False
     vectorized: bool = False
-    timeout: float | None = None
+    timeout: Number | None = None
     retry_timeouts: bool = False
 
     @model_validator(mode="after")
@@ -87,7 +84,7 @@ class SimulatorTable(Table):
 
 
 class Settings(Table):
-    budget: int | None = None
+    budget: Whole | None = None
     minimize: Texts = []  # noqa: RUF012
     maximize: Texts = []  # noqa: RUF012
     constraints: Texts = []  # noqa: RUF012
@@ -95,12 +92,12 @@ class Settings(Table):
     algorithm: (
         Annotated[dict[str, Any], BeforeValidator(lambda v: {"name": v} if isinstance(v, str) else v)] | None
     ) = None
-    seed: int | None = None
-    workers: int | None = None
-    max_time: float | None = None
-    target: Annotated[list[float], BeforeValidator(_as_list)] | None = None
-    stall: int | None = None
-    give_up_after: int = 10
+    seed: Whole | None = None
+    workers: Whole | None = None
+    max_time: Number | None = None
+    target: Annotated[list[Number], BeforeValidator(as_list)] | None = None
+    stall: Whole | None = None
+    give_up_after: Whole = 10
     variables: dict[str, VariableTable]
     simulator: SimulatorTable | None = None
 
@@ -135,6 +132,12 @@ def read_study(path: str | Path) -> StudySpec:
         )
     settings = read_toml(path, Settings)
     simulator = settings.simulator
+    for name in simulator.files if simulator else ():
+        if path.resolve().is_relative_to((path.parent / name).resolve()):
+            raise InputError(
+                f'{path}: "{name}" under files holds the study itself, which changes as it runs and so could '
+                "not be resumed. List the files that the simulator needs, or move them to a folder of their own."
+            )
     try:
         problem = Problem(
             simulator.function(path.parent) if simulator else None,

@@ -9,10 +9,11 @@ from typing import Any
 from parsimo.core.algorithm import Algorithm
 from parsimo.core.errors import InputError, ParsimoError
 from parsimo.core.problem import Problem
+from parsimo.core.toml_files import as_list
 
 from .comparison import Comparison
 from .grid import Cell, Grid
-from .grid_file import Settings, as_list, combine, read_grid
+from .grid_file import Settings, combine, read_grid
 from .progress import counting
 from .runner import run_cells
 from .store import Store

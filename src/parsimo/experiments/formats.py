@@ -1,8 +1,6 @@
 """Tables as text for a terminal, Markdown and LaTeX, and summaries as CSV. Names stay plain text in each."""
 
-import csv
 import io
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -11,7 +9,7 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from parsimo.core.text import spreadsheet_safe
+from parsimo.core.csv_output import write_csv
 
 from .grid import RECONSTRUCTION
 from .summaries import Summary
@@ -99,15 +97,9 @@ def _escaped_rows(table: Table, escaped: Callable[[str], str], bold: str) -> Ite
 
 
 def comma_separated(summaries: Iterable[Summary]) -> str:
-    def field(value: object) -> object:
-        if isinstance(value, str):
-            return spreadsheet_safe(value)
-        return None if isinstance(value, float) and math.isnan(value) else value
-
     # A spreadsheet would take a leading + or - for a formula.
     words = {"+": "better", "-": "worse", "~": "similar", "": ""}
+    rows = [summary._replace(verdict=words[summary.verdict]) for summary in summaries]
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(Summary._fields)
-    writer.writerows(map(field, summary._replace(verdict=words[summary.verdict])) for summary in summaries)
+    write_csv({name: [getattr(row, name) for row in rows] for name in Summary._fields}, text)
     return text.getvalue()

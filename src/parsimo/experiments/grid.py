@@ -16,11 +16,12 @@ from parsimo.core import limits
 from parsimo.core.algorithm import Algorithm
 from parsimo.core.errors import InputError, listed, suggest, whole_number
 from parsimo.core.problem import Problem
+from parsimo.core.toml_files import as_list
 from parsimo.operators.lattice import default_population
 from parsimo.problems import get_problem
 from parsimo.problems.built_in import BuiltIn
 
-from .grid_file import BUDGET_KEYS, Settings, as_list
+from .grid_file import BUDGET_KEYS, Settings
 from .own_code import resolve
 from .scores import Measure, measure_for
 

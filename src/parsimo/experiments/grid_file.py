@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BeforeValidator, Field, FiniteFloat, StrictBool, model_validator
 
 from parsimo.core.errors import InputError, suggest
-from parsimo.core.toml_files import Table, read_toml
+from parsimo.core.toml_files import Table, Whole, as_list, read_toml
 
 PRESET_FOLDER = Path(__file__).with_name("presets")
 PRESETS = sorted(path.stem for path in PRESET_FOLDER.glob("*.toml"))
@@ -17,18 +17,8 @@ Settings = dict[str, Any]
 T = TypeVar("T")
 
 
-def as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple | range) else [value]
-
-
-def _not_a_flag(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("true or false stands where a number belongs. Give a whole number.")
-    return value
-
-
 Several = Annotated[list[T], Field(min_length=1), BeforeValidator(as_list)]
-Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_flag)]
+Count = Annotated[Whole, Field(ge=1)]
 
 
 class Entry(Table):
@@ -85,7 +75,7 @@ class Layer(CaseOptions):
     algorithms: Several[AlgorithmEntry] | None = None
     baseline: str | None = None
     runs: Count | None = None
-    first_seed: Annotated[int, Field(ge=0), BeforeValidator(_not_a_flag)] | None = None
+    first_seed: Annotated[Whole, Field(ge=0)] | None = None
     read_at: Several[Count] | None = None
 
 

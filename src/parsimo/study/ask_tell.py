@@ -24,6 +24,7 @@ from .interrupts import Interrupts
 from .ledger import Ledger, StudyPath, Unnamed
 from .result import Result
 from .returns import match_results
+from .telling import Contradiction, add_news, is_news
 from .warm_start import add_warm_start
 
 
@@ -123,7 +124,7 @@ class Study:
         """Give a trial's outputs, as the problem's function would return them.
 
         For a design that failed, pass None, NaN, the exception, or a reason as `failed` beside any outputs
-        that did arrive. Telling the same result again does nothing.
+        that did arrive. Telling the same result again does nothing, and a failed trial may succeed later.
         """
         if isinstance(outputs, MachineFailed):
             return  # not the design's fault, so it stays pending
@@ -141,12 +142,15 @@ class Study:
             id = self._id_of(trial)
             if outcome.failures and outcome.failures[0].kind == "setup":
                 raise InputError(f"Trial {id} is still pending: {outcome.failures[0].reason}")
-            if self._record.result_row.view[id] < 0:
-                self._store(np.array([id]), outcome)
-            elif not np.array_equal(
-                self._record.results.view["Y"][self._record.result_row.view[id]], outcome.Y[0], equal_nan=True
-            ):
-                raise InputError(f"Trial {id} already has another result, which is kept. Check the trial.")
+            ids = np.array([id])
+            self.problem.definition.fail_undefined(self._record.X.view, ids, outcome)
+            try:
+                if is_news(self._record, id, outcome.Y[0], bool(outcome.failures)):
+                    self._store(ids, outcome)
+            except Contradiction:
+                raise InputError(
+                    f"Trial {id} already has another result, which is kept. Check the trial."
+                ) from None
 
     def tell_file(self, path: str | os.PathLike[str]) -> int:
         """Tell the filled-in rows of a CSV file, all or none, and return how many were new."""
@@ -176,7 +180,7 @@ class Study:
 
     def _store(self, ids: Ints, outcome: Outcome) -> None:
         ledger, now = self._ledger, time.time()
-        ledger.tell(ids, outcome, self._asked_at.pop(int(ids[0]), now), now)
+        add_news(ledger, ids, outcome, self._asked_at.pop(int(ids[0]), now), now)
         ledger.commit()
         if self._record.n_evaluated >= ledger.budget:
             ledger.finish("budget")

@@ -21,7 +21,7 @@ class Designs:
 
     def __init__(self, record: Record, rows: Ints) -> None:
         self._record, self._rows = record, rows
-        self._definition = record.definition
+        self.definition = record.definition
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -38,7 +38,7 @@ class Designs:
         outputs = self.outputs()
         for row, x in enumerate(self.X):
             values = {name: column[row] for name, column in outputs.items() if column[row] is not None}
-            yield self._definition.space.design(x) | {
+            yield self.definition.space.design(x) | {
                 name: value.item() if isinstance(value, np.generic) else value
                 for name, value in values.items()
             }
@@ -65,7 +65,7 @@ class Designs:
 
     @cached_property
     def _values(self) -> Values:
-        return self._definition.values(self.X if self._definition.uses_variables else self.Y[:, :0], self.Y)
+        return self.definition.values(self.X if self.definition.uses_variables else self.Y[:, :0], self.Y)
 
     @property
     def F(self) -> Floats:
@@ -82,12 +82,12 @@ class Designs:
     @property
     def minimized(self) -> Floats:
         """F with the maximized objectives negated."""
-        return np.asarray(self.F * self._definition.signs)
+        return np.asarray(self.F * self.definition.signs)
 
     @property
     def excess(self) -> Floats:
         """By how much each inequality, then each equality, is broken; below 0, the margin that is left."""
-        return np.hstack([self.G, abs(self.H) - self._definition.tolerances])
+        return np.hstack([self.G, abs(self.H) - self.definition.tolerances])
 
     @property
     def violation(self) -> Floats:
@@ -108,7 +108,7 @@ class Designs:
 
     @property
     def feasible(self) -> Bools:
-        return self._definition.feasible(self._values) & self.eligible
+        return self.definition.feasible(self._values) & self.eligible
 
     @property
     def failures(self) -> dict[int, Failure]:
@@ -130,7 +130,7 @@ class Designs:
 
     def outputs(self) -> dict[str, Any]:
         """Every output by name: those in use, objectives that are formulas, and whatever else arrived."""
-        definition = self._definition
+        definition = self.definition
         columns: dict[str, Any] = dict(zip(definition.outputs, self.Y.T, strict=True))
         for objective, values in zip(definition.objectives, self.F.T, strict=True):
             if objective.text.strip("`") not in columns:
@@ -141,7 +141,7 @@ class Designs:
 
     def columns(self) -> dict[str, Any]:
         """The table that `to_frame` and `parsimo export` give."""
-        named = self._definition.space.columns(self.X) | self.outputs()
+        named = self.definition.space.columns(self.X) | self.outputs()
         reasons = self.failures
         trailing = {
             "feasible": self.feasible,

@@ -42,7 +42,10 @@ class Result:
         self.algorithm = label(*record.settings["algorithm"])
         #: "budget", "time", "target", "stall", "exhausted", "interrupted" or "failing"; None before the end.
         self.stop_reason: str | None = record.settings.get("stop_reason")
-        self.n_pending = len(record.awaited()) if record.handed_out else record.n_pending
+        #: The designs whose results are awaited. What a run had queued when a rule stopped it is not.
+        self.n_pending = record.n_pending
+        if record.handed_out or self.stop_reason in ("budget", "time", "target", "stall"):
+            self.n_pending = len(record.awaited())
         #: The history and the warm start together, in the order of arrival.
         self.evaluated = Designs(record, np.arange(len(record.results)))
         scored = (
@@ -221,7 +224,7 @@ def _knee(front: Designs) -> Designs:
 
 
 def _within(designs: Designs, text: str) -> Designs:
-    for limit in parse_constraints(text):
+    for limit in parse_constraints(text, designs.definition.space.variables):
         columns = designs.columns()
         for name in set(limit.names) - columns.keys():
             raise InputError(

@@ -9,7 +9,7 @@ from parsimo.core.outcome import Failure, Outcome, read_outputs
 from parsimo.core.variables import Choice, Integer
 
 from .designs import own_column
-from .sheets import Sheet
+from .sheets import Sheet, folded
 
 _OWN_COLUMNS = ("trial", "feasible", "failure", "imported", "seconds")
 _NO_FAILURE = {
@@ -53,7 +53,7 @@ def _read_choices(sheet: Sheet, name: str, variable: Choice) -> Floats:
     numeric = [choice for choice in variable.choices if isinstance(choice, int | float)]
 
     def index(row: int, text: str) -> int:
-        alike = [i for i, choice in enumerate(written) if choice.casefold() == text.casefold()]
+        alike = [i for i, choice in enumerate(written) if folded(choice) == folded(text)]
         if text in written or len(alike) == 1:
             return written.index(text) if text in written else alike[0]
         if numeric and any(map(str.isdigit, text)) and (number := sheet.number(row, name, text)) in numeric:

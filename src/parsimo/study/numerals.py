@@ -1,0 +1,36 @@
+"""Numbers as spreadsheets write them, with either decimal mark."""
+
+import re
+from collections.abc import Iterable
+
+_MISSING = {"", "nan", "-nan", "na", "n/a", "none", "null", "failed", "fail", "error"}
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")
+#: Digits grouped by one mark, with the other as the decimal mark.
+_NUMBER = {
+    point: re.compile(
+        rf"[-+]?(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d*)(?:[{point}]\d*)?(?:[ed][-+]?\d+)?"
+    )
+    for point, group in (".,", ",.")
+}
+_PLAIN = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2019": "'"})
+
+
+def is_missing(text: str) -> bool:
+    return text.lower() in _MISSING or bool(_SHEET_ERROR.fullmatch(text))
+
+
+def readings(text: str) -> dict[str, float]:
+    """What the text means under each decimal mark that fits it."""
+    text = text.strip().translate(_PLAIN).lower()
+    if re.fullmatch(r"[-+]?inf(inity)?", text):
+        return dict.fromkeys(_NUMBER, float(text))
+    return {
+        point: float(re.sub(rf"[^\d{point}ed+-]", "", text).replace(",", ".").replace("d", "e"))
+        for point, pattern in _NUMBER.items()
+        if pattern.fullmatch(text) and re.match(r"[-+]?[.,]?\d", text)
+    }
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that the cells show beyond doubt."""
+    return {next(iter(found)) for found in map(readings, set(cells)) if len(found) == 1}
