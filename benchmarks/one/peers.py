@@ -101,7 +101,10 @@ def cma_es(meter, start, rng):
     import cma
 
     options = {"bounds": [0, 1], "verbose": -9, "seed": int(rng.integers(1, 2**31))}
-    cma.fmin_con2(meter.objective, start, FIRST_STEP, lambda u: list(meter.one_sided(u)), options=options)
+    if meter.n_ineq + meter.n_eq:
+        cma.fmin_con2(meter.objective, start, FIRST_STEP, lambda u: list(meter.one_sided(u)), options=options)
+    else:
+        cma.fmin2(meter.objective, start, FIRST_STEP, options=options)
 
 
 def optuna_tpe(meter, start, rng):

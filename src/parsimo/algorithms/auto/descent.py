@@ -19,7 +19,7 @@ from parsimo.models.quadratics import Quadratics
 from .curvature import Curvature
 from .evidence import Batch, next_id
 from .noise import finest_width, noise_line
-from .stencil import Stencil, measured, offsets_of, over_a_cliff, single_moves, stencil_side
+from .stencil import Stencil, measured, offsets_of, over_a_cliff, probe_counts, single_moves, stencil_side
 from .stepping import Stepping
 
 Phase = Literal["rest", "listen", "probe", "complete"]
@@ -80,13 +80,15 @@ class Descent(NamedTuple):
                 return self._probe(run, rng)
             X = noise_line(self.centre.X[0], run, rng)
             return self._replace(batch=Batch.of(0, run))._asking("listen", X, run, rng)
+        if self.phase == "probe" and len(X := self._second_sides(run, rng)):
+            return self._asking("complete", X, run, rng)
         if self.batch.awaited(run):
             return self, self._while_probing(run, rng)
         if self.phase == "listen":
             line = self.centre + self.batch.successes(run)
             fine = finest_width(line.X, measured(line, run), run)
             return self._replace(fine=fine, batch=NO_BATCH)._probe(run, rng)
-        return self._read(run, rng)
+        return self._read(run)
 
     def _asking(self, phase: Phase, X: Floats, run: Run, rng: Generator) -> tuple["Descent", Floats | None]:
         asking = self._replace(phase=phase, batch=self.batch.then(len(X), run))
@@ -95,6 +97,9 @@ class Descent(NamedTuple):
     def _placed(self, run: Run) -> Floats:
         """The points of this lap, arrived or not."""
         return np.vstack([self.batch.successes(run).X, run.pending.X])
+
+    def _shares(self, Y: Floats) -> Floats:
+        return np.eye(1, Y.shape[1])[0] if self.shares is None else self.shares
 
     def _probe(self, run: Run, rng: Generator) -> tuple["Descent", Floats | None]:
         state = self if self.batch != NO_BATCH else self._replace(batch=Batch.of(0, run))
@@ -113,9 +118,7 @@ class Descent(NamedTuple):
     def _one_probe(self, x: Floats, so_far: int, run: Run, rng: Generator) -> Floats:
         """A probe from `x` along an axis that has `so_far` probes, or no row."""
         X = self._placed(run)
-        axes = np.flatnonzero(
-            ~run.unordered & (np.bincount(single_moves(X, x)[1], minlength=len(x)) == so_far)
-        )
+        axes = np.flatnonzero(~run.unordered & (probe_counts(X, x) == so_far))
         return stencil_side(x, rng.permutation(axes)[:1], self.wide or self.fine, offsets_of(X, x), run, rng)
 
     def _while_probing(self, run: Run, rng: Generator) -> Floats:
@@ -132,34 +135,44 @@ class Descent(NamedTuple):
                 return probe
         return stepping.along(rng)
 
-    def _read(self, run: Run, rng: Generator) -> tuple["Descent", Floats | None]:
-        """Turn the stencil into models, unless more of it is needed first."""
-        x, width, known = self.centre.X[0], self.wide or self.fine, self.curvature
-        points = self.centre + self.batch.successes(run)
+    def _arrived(self, run: Run) -> tuple[Stencil, Floats, Floats]:
+        """The stencil so far, the outputs from the centre on, and for each axis the offset of a failed probe."""
+        x, points = self.centre.X[0], self.centre + self.batch.successes(run)
         Y = measured(points, run)
         fell = over_a_cliff(Y[:, 0] - Y[0, 0]) & bool(self.wide)
         failed = offsets_of(np.vstack([self.batch.failures(run).X, points.X[fell]]), x)
-        stencil = Stencil.of(points.X[~fell], Y[~fell] - Y[0], x)
-        shares = np.eye(1, Y.shape[1])[0] if self.shares is None else self.shares
-        if self.phase == "probe":
-            lone = stencil.offsets[0] != 0
-            wanted = ~lone & (failed != 0)
-            if known is not None and known.outdated(stencil, shares, self.radius or 0.5):
-                wanted |= lone & ~stencil.paired & (failed == 0)
-            if wanted.any() and wanted.sum() + RESERVE <= run.budget - run.spent:
-                X = stencil_side(x, np.flatnonzero(wanted), width, stencil.offsets[0] + failed, run, rng)
-                return self._asking("complete", X, run, rng)
+        return Stencil.of(points.X[~fell], Y[~fell] - Y[0], x), Y, failed
 
+    def _second_sides(self, run: Run, rng: Generator) -> Floats:
+        """Probes opposite those that failed, and on every axis if the curvature has changed."""
+        x, known, (stencil, Y, failed) = self.centre.X[0], self.curvature, self._arrived(run)
+        placed, awaited = self._placed(run), self.batch.awaited(run)
+        # Idle workers need not wait for the whole stencil, only for its checked axes.
+        checked = not awaited or stencil.paired.sum() >= CHECKED_AXES
+        wanted = (failed != 0) & (stencil.offsets[0] == 0)
+        if checked and known is not None and known.outdated(stencil, self._shares(Y), self.radius or 0.5):
+            wanted |= (failed == 0) & (probe_counts(placed, x) == 1)
+        elif awaited:
+            return placed[:0]
+        axes = np.flatnonzero(wanted & (wanted.sum() + RESERVE <= run.budget - run.spent))
+        taken = np.where(failed, failed, offsets_of(placed, x))
+        return stencil_side(x, axes, self.wide or self.fine, taken, run, rng)
+
+    def _read(self, run: Run) -> tuple["Descent", Floats | None]:
+        """Turn the stencil into models, and begin to step on them."""
+        x, width, known = self.centre.X[0], self.wide or self.fine, self.curvature
+        stencil, Y, failed = self._arrived(run)
         if known is None:
             known = Curvature.first(stencil, x, width)
         else:
             known = known.updated(stencil, x, width, learn=not self.leap)
         # A step goes at most halfway to a probe that failed, and not at all along an axis with no probe.
         room = np.array([np.where(failed < 0, failed / 2, -x), np.where(failed > 0, failed / 2, 1 - x)])
-        stepping = self._stepping(known.model(Y[0]), room * (stencil.offsets[0] != 0), Y, shares, run)
+        stepping = self._stepping(known.model(Y[0]), room * (stencil.offsets[0] != 0), Y, run)
         return self._replace(curvature=known)._stepped(stepping, run)
 
-    def _stepping(self, model: Quadratics, room: Floats, Y: Floats, shares: Floats, run: Run) -> Stepping:
+    def _stepping(self, model: Quadratics, room: Floats, Y: Floats, run: Run) -> Stepping:
+        shares = self._shares(Y)
         newton = np.median(abs(model.gradient[0]) / (abs(model.diagonal[0]) + 1e-100))
         radius = self.radius or float(np.clip(2 * newton, min(3 * (self.wide or self.fine), 0.5), 0.5))
         reach = model.reach(radius)

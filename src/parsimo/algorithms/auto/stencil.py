@@ -62,6 +62,10 @@ def offsets_of(X: Floats, centre: Floats) -> Floats:
     return offsets
 
 
+def probe_counts(X: Floats, centre: Floats) -> Ints:
+    return np.bincount(single_moves(X, centre)[1], minlength=len(centre))
+
+
 def over_a_cliff(rises: Floats) -> Bools:
     """The probes whose objective rose out of all proportion, as where a simulator returns a penalty."""
     return rises > CLIFF * np.median(abs(rises[rises != 0])) if rises.any() else rises > 0
