@@ -21,10 +21,6 @@ REPEAT = 1e-15
 #: Predictions go by blocks of this many kernel values, which stay in the processor's cache.
 BLOCK = 50_000
 
-# glibc keeps freed memory up to twice the largest block that it has unmapped (see mallopt(3)). Without this
-# untouched 30 MB block, each fit maps its work space anew, and page faults take a third of the time.
-np.empty(30_000_000, np.uint8)
-
 
 class Scaling(NamedTuple):
     """The map that sends the extremes of each column to -1 and 1, and a flat column to 0."""
@@ -129,14 +125,15 @@ def leave_one_out(X: Floats, Y: Floats, rows: Ints) -> Iterator[RBF]:
 
 def _fit(X: Floats, Y: Floats, ridge: float) -> tuple[RBF, Ints]:
     """The model, and the row of X behind each of its centres."""
-    table, n_var = np.concatenate([X, Y], axis=1), X.shape[1]
+    # By columns, both the extremes and the products with the centres take a third less time.
+    table, n_var = np.asfortranarray(np.concatenate([X, Y], axis=1)), X.shape[1]
     scaling = Scaling.of(table)
     table = scaling.apply(table)
     factors, order, directions = _choose_anchors(table[:, :n_var])
-    table = table.take(order, axis=0)
+    table = table[order]
     q = factors.shape[1]
     lifted, values = lift(table[:, :n_var]), table[:, n_var:]
-    centres = dual(lifted)
+    centres = np.asfortranarray(dual(lifted))
     anchor_factors = np.asfortranarray(factors[:q])
     weights = np.zeros(values.shape)
     left_to_tail = values[:q]

@@ -44,8 +44,8 @@ def crowding_distance(F: Floats, ranks: Ints | None = None) -> Floats:
     last = sizes.cumsum() - 1
     first = last - sizes + 1
     # One row an objective, in which each front is a sorted run from `first` to `last`.
-    order = np.lexsort((F.T, np.broadcast_to(ranks, F.T.shape)))
-    values = np.take_along_axis(F.T, order, axis=1)
+    order = np.lexsort((F.T, ranks[None].repeat(F.shape[1], axis=0)))
+    values = F[order, np.arange(F.shape[1])[:, None]]
     spans = values[:, last] - values[:, first]
     gaps = np.zeros_like(values)
     gaps[:, 1:-1] = values[:, 2:] - values[:, :-2]
@@ -71,7 +71,7 @@ def thinned_survivors(F: Floats, violation: Floats | None, n: int) -> Ints:
 
 
 def _last_front(ranks: Ints, n: int) -> int:
-    return int(np.searchsorted(np.bincount(ranks).cumsum(), min(n, len(ranks))))
+    return int(np.bincount(ranks).cumsum().searchsorted(min(n, len(ranks))))
 
 
 def thin(F: Floats, n: int) -> Ints:

@@ -30,7 +30,8 @@ def partial_ranking(
     limits = np.ascontiguousarray(G.T)
     holds = limits <= 0
     feasible: Bools = np.logical_and.reduce(holds)
-    ahead = f < f[feasible].min() if feasible.any() else np.full(len(f), all_ahead_at_first)
+    feasible_f = f.compress(feasible)
+    ahead = f < feasible_f.min() if len(feasible_f) else np.full(len(f), all_ahead_at_first)
     behind = ~ahead
 
     if target == OBJECTIVE:
@@ -38,8 +39,9 @@ def partial_ranking(
         if not len(limits):
             return leaders
         leaders = leaders[:feasible_cap]
+        if not (rest := count - len(leaders)):
+            return leaders
         behind[leaders] = False  # each point is kept at its first place
-        rest = count - len(leaders)
         lists = [
             _joined([(met & ahead, g), (met & behind, f), (~met & ahead, g), (~met & behind, f)], rest)
             for g, met in zip(limits, holds, strict=True)
