@@ -26,6 +26,18 @@ LATEX_ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "[": "{[}",
     "*": "{*}",
 }
+#: A table that is too wide for its page shrinks to fit.
+LATEX_TABLE = r"""\begin{table*}
+\centering\footnotesize
+\caption{%s}
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\begin{tabular}{%s}
+\toprule
+%s
+\midrule
+%s
+\bottomrule
+\end{tabular}}
+\end{table*}"""
 
 
 def show(tables: Sequence[Table], notes: Sequence[str], console: Console) -> None:
@@ -65,7 +77,7 @@ def markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
 
 
 def latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
-    """It needs the booktabs package."""
+    """It needs the packages booktabs and graphicx."""
 
     def escaped(text: str) -> str:
         return "".join(LATEX_ESCAPES.get(character, character) for character in " ".join(text.split()))
@@ -75,16 +87,8 @@ def latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
         header, *body = (" & ".join(row) + r" \\" for row in _escaped_rows(table, escaped, r"\textbf{{{}}}"))
         if table.footer:
             body.insert(len(table.rows), r"\midrule")
-        opening = [r"\begin{table*}", r"\centering\footnotesize", rf"\caption{{{escaped(table.title)}}}"]
-        tabular = [
-            rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
-            r"\toprule",
-            header,
-            r"\midrule",
-        ]
-        blocks.append(
-            "\n".join([*opening, *tabular, *body, r"\bottomrule", r"\end{tabular}", r"\end{table*}"])
-        )
+        columns = "l" + "r" * (len(table.header) - 1)
+        blocks.append(LATEX_TABLE % (escaped(table.title), columns, header, "\n".join(body)))
     return "\n\n".join([*blocks, *map(escaped, notes)]) + "\n"
 
 
