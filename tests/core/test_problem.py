@@ -27,6 +27,12 @@ def test_values_are_in_the_users_units_and_signs(vectorized):
     assert_array_equal(H, [[0], [3]])
 
 
+def test_evaluate_says_why_a_value_is_missing(caplog):
+    F = ps.Problem.from_function(lambda x: 1 / int(x[0]), [(0, 1)]).evaluate([[0], [1]]).F
+    assert_array_equal(F, [[np.nan], [1]])
+    assert "1 of 2 evaluations failed, the first with ZeroDivisionError" in caplog.text
+
+
 def test_a_function_cannot_change_the_design():
     def careless(x):
         x[:] = 0
@@ -52,7 +58,11 @@ def test_a_function_cannot_change_the_design():
         (lambda: ps.Problem(simulate, VARIABLES, minimize="mass", require="turn <= 3"), 'mean "turns"'),
         (lambda: ps.Problem(simulate, VARIABLES, minimize="mass", require="alloy <= 3"), "not a number"),
         (lambda: ps.Problem.from_function(sum, [(0, 1), (3, 2)]), "x2: The bounds are reversed"),
+        (lambda: ps.Problem(simulate, VARIABLES, minimize={"mass", "gain"}), "list of texts"),
+        (lambda: ps.Problem(simulate, VARIABLES, minimize=True), "list of texts"),
+        (lambda: ps.Problem(simulate, VARIABLES, minimize="mass").evaluate([[1, 1, "al"]]), "as its index"),
         (lambda: ps.Problem.from_function(sum, [0, 1]), "pair for each"),
+        (lambda: ps.Problem.from_function(sum, None), "pair for each"),
         (lambda: ps.Problem.from_function(sum, [(0, 1)] * 100_001), "limit of 100,000"),
         (lambda: ps.Problem.from_function(sum, [(0, 1)], n_obj=10**9), "limit of 50"),
         (lambda: ps.Problem.from_function(sum, [(0, 1)], n_obj=2).evaluate([[0]]), "must return 2 values"),

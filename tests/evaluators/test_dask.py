@@ -107,3 +107,9 @@ def test_a_killed_worker_loses_nothing_and_files_are_sent_once(client, tmp_path,
     assert sum(sizes) < 2 * len(mesh)
     assert len(history) == 10 and not history.failed.any()
     wait_until(lambda: not is_alive((tmp_path / "killed").read_text()))
+
+
+def test_a_bench_on_the_cluster_gives_the_tables_of_a_local_one(client, cli):
+    grid = ["bench", "--problems", "bnh", "--algorithms", "random", "--budget", 20, "--runs", 2]
+    remote = cli(*grid, "--folder", "remote", "--scheduler", client.scheduler.address)
+    assert remote.code == 0 and remote.out == cli(*grid).out

@@ -128,7 +128,7 @@ def test_a_damaged_run_is_made_again():
 
 def test_a_folder_that_is_a_file_is_named():
     Path("taken").touch()
-    with pytest.raises(ps.StudyError, match="Cannot keep runs in taken"):
+    with pytest.raises(ps.StudyError, match=r"Cannot keep runs in .*taken"):
         ps.bench(**SMALL, folder="taken")
 
 
@@ -143,7 +143,7 @@ def test_own_code_joins_by_path_and_an_edit_starts_anew(own_grid):
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
 def test_a_kill_loses_only_the_run_in_progress(own_grid, held_process, stop):
     held_process.send_signal(stop)
-    held_process.wait()
+    assert held_process.wait() == (143 if stop == signal.SIGTERM else -stop)
     assert len(stored()) == 2
     resumed = ps.bench(own_grid)
     assert started() == 6

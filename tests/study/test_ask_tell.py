@@ -1,3 +1,4 @@
+import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -46,6 +47,7 @@ def test_a_mistaken_tell_changes_nothing():
         ((trial, [2, 0]), "already has another result"),
         ((other, [1, 2, 3]), "still pending"),
         ((other, {"cost": 1}), "still pending"),
+        (([other], [1, 0]), "one at a time"),
         ((5, [1, 0]), "no trial 5"),
         ((foreign, [1, 0]), "not the design"),
     ]:
@@ -189,3 +191,30 @@ def test_a_rounded_warm_start_answers_the_pending_trials():
     trials = ps.Study(line(None), 9, "random", study="run.db").ask(2)
     Path("old.csv").write_text("x,y\n" + "".join(f"{trial['x']:.9f},1\n" for trial in trials))
     assert ps.Study(line(None), study="run.db", warm_start="old.csv").pending == []
+
+
+def test_a_function_that_changes_folder_does_not_take_the_saved_study_along(monkeypatch, tmp_path):
+    monkeypatch.setattr("parsimo.study.ledger.AUTOSAVE_SECONDS", 1e-9)
+    Path("scratch").mkdir()
+    ps.minimize(line(lambda x: os.chdir(tmp_path / "scratch") or x), 5, "random", progress=False)
+    assert len(ps.load(*tmp_path.glob("parsimo-runs/*.db")).history) == 5
+
+
+def test_a_tilde_is_the_home_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    minimize(line(lambda x: x), 3, study="~/run.db")
+    assert len(minimize(line(lambda x: x), 1, warm_start="~/run.db").imported) == 3
+    assert ps.load("~/run.db").path == tmp_path / "home" / "run.db" and not Path("~").exists()
+
+
+@pytest.mark.parametrize(
+    ("mishap", "message"),
+    [(ps.Study.close, "was closed"), (lambda _: Path("run.db").rename("old.db"), "was moved")],
+)
+def test_a_closed_or_moved_study_is_not_called_damaged(mishap, message, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", ".")
+    study = ps.Study(line(None), 9, "random", study="run.db")
+    (trial,) = study.ask()
+    mishap(study)
+    with pytest.raises(ps.StudyError, match=message):
+        study.tell(trial, 1)

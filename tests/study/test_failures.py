@@ -88,6 +88,12 @@ def test_the_summary_counts_failures_that_differ_in_their_numbers_together():
     assert f"\n  {result.history.failed.sum()}  ValueError: diverged at" in repr(result)
 
 
+@pytest.mark.parametrize(("factor", "warnings"), [(1.001, 0), (50, 1)], ids=["echo", "other"])
+def test_an_output_that_a_variable_hides_is_pointed_out(factor, warnings, caplog):
+    minimize(line(lambda x: {"y": x, "x": factor * x}, constraints="x >= 0.5"))
+    assert caplog.text.count('"x" is a variable') == warnings
+
+
 def test_a_failed_machine_is_retried_a_bounded_number_of_times_and_teaches_nothing():
     calls, seen_failed = [], []
 

@@ -25,7 +25,7 @@ def check(file: Path, at: tuple[str, ...]) -> None:
     from parsimo.evaluators import open_evaluator
     from parsimo.evaluators.base import Task
     from parsimo.journal.record import Record
-    from parsimo.study.health import explain
+    from parsimo.study.health import explain, warn_of_shadowed_outputs
     from parsimo.study.result import Result
     from parsimo.study.summary import margin_table, table
 
@@ -47,6 +47,7 @@ def check(file: Path, at: tuple[str, ...]) -> None:
     ids = record.add_designs(X, {})
     definition.fail_undefined(X, ids, outcome)
     record.add_outcome(ids, outcome, start, end)
+    warn_of_shadowed_outputs(record, ids)
     result = Result(record)
     outputs = [
         (name, values[0], outcome.units.get(name, "")) for name, values in result.history.outputs().items()

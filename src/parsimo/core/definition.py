@@ -60,12 +60,12 @@ class Definition:
         self.signs = np.array([-1.0 if objective.maximize else 1.0 for objective in self.objectives])
         self.tolerances = np.array([limit.tolerance for limit in self.equalities])
 
-        written: list[Objective | Constraint] = [*self.objectives, *self.constraints]
-        used = dict.fromkeys(name for part in written for name in part.names)
+        self.formulas: list[Objective | Constraint] = [*self.objectives, *self.constraints]
+        used = dict.fromkeys(name for part in self.formulas for name in part.names)
         #: The outputs that a simulator must deliver: the columns of Y.
         self.outputs = [name for name in used if name not in space.variables]
         #: Whether finite outputs can still give a value that is not finite, as log(-1) does.
-        self.has_formulas = not all(part.plain for part in written)
+        self.has_formulas = not all(part.plain for part in self.formulas)
         #: The texts of the columns of F, G and H.
         self._texts = [o.text for o in self.objectives] + [
             c.text for c in self.inequalities + self.equalities

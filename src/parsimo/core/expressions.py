@@ -41,7 +41,9 @@ class _Parser:
 
     def __init__(self, text: str, declared: Container[str]) -> None:
         if not isinstance(text, str):
-            raise InputError(f'Write {text!r} as text, such as "mass" or "stress <= 250".')
+            raise InputError(
+                f'Write {text!r} as text, such as "mass" or "stress <= 250", or a list of texts.'
+            )
         if len(text) > limits.EXPRESSION_LENGTH:
             raise InputError(
                 f'"{text[:40]}..." is over {limits.EXPRESSION_LENGTH:,} characters. Compute it in the simulator.'

@@ -1,6 +1,7 @@
 """A definition together with the function that evaluates it."""
 
 import inspect
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -17,6 +18,8 @@ from .space import Space
 from .variables import Real, Variable
 
 Rule = str | Callable[..., Any]
+
+logger = logging.getLogger("parsimo")
 
 
 class Problem:
@@ -82,6 +85,8 @@ class Problem:
         n_obj = whole_number("n_obj", n_obj, most=limits.OBJECTIVES)
         n_ineq = whole_number("n_ineq", n_ineq, 0, limits.CONSTRAINTS)
         n_eq = whole_number("n_eq", n_eq, 0, limits.CONSTRAINTS)
+        if not isinstance(bounds, Iterable):
+            raise InputError(f"Give bounds as one (low, high) pair for each variable, not {bounds!r:.80}.")
         bounds = list(bounds)
         whole_number("The number of variables", len(bounds), most=limits.VARIABLES)
         problem = cls.__new__(cls)
@@ -141,7 +146,10 @@ class Problem:
 
     def evaluate(self, X: ArrayLike) -> Values:
         """Evaluate the rows of X here and now, outside any study. What fails to arrive is NaN."""
-        designs = np.atleast_2d(np.asarray(X, dtype=float))
+        try:
+            designs = np.atleast_2d(np.asarray(X, dtype=float))
+        except (TypeError, ValueError):
+            raise InputError(f"X is {X!r:.80}. Give rows of numbers, with a choice as its index.") from None
         if designs.shape[1:] != (self.n_var,):
             raise InputError(
                 f"X has shape {designs.shape}. Give one row of {self.n_var} values for each design."
@@ -150,6 +158,10 @@ class Problem:
         for failure in outcome.failures.values():
             if failure.kind == "setup":
                 raise InputError(f"Cannot evaluate: {failure.reason}")
+        if raised := [failure.reason for failure in outcome.failures.values() if failure.log]:
+            logger.warning(
+                "%d of %d evaluations failed, the first with %s", len(raised), len(designs), raised[0]
+            )
         return self.definition.values(designs, outcome.Y)
 
     def simulate(self, X: Floats) -> Outcome:
@@ -237,7 +249,10 @@ def check_signature(function: Callable[..., Any], names: list[str]) -> None:
 
 
 def _as_list(items: Any) -> list[Any]:
-    return [items] if isinstance(items, str) or callable(items) else list(items or ())
+    """A set has no order, so it stays one item and is refused."""
+    if isinstance(items, Iterable) and not isinstance(items, str | set | frozenset):
+        return list(items)
+    return [] if items is None else [items]
 
 
 def _variable(number: int, bounds: Any) -> Variable:

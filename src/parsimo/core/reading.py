@@ -1,8 +1,16 @@
-"""Reads a user's file, within a limit."""
+"""Finds a user's file, and reads it within a limit."""
 
+import os
 from pathlib import Path
 
 from .errors import InputError
+
+
+def user_path(name: str, value: object) -> Path:
+    """Check a path given by the user, in which ~ stands for their home as it does in a shell."""
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"{name} must be the path of a file, not {value!r:.80}.")
+    return Path(os.path.expanduser(value))  # noqa: PTH111  pathlib's raises for a name such as ~old.csv
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

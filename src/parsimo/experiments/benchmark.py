@@ -1,6 +1,5 @@
 """Run a grid from start to end."""
 
-import logging
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,7 +8,9 @@ from typing import Any
 from parsimo.core.algorithm import Algorithm
 from parsimo.core.errors import InputError, ParsimoError
 from parsimo.core.problem import Problem
+from parsimo.core.reading import user_path
 from parsimo.core.toml_files import as_list
+from parsimo.study.interrupts import saying_how_to_resume
 
 from .comparison import Comparison
 from .grid import Cell, Grid
@@ -17,8 +18,6 @@ from .grid_file import Settings, combine, read_grid
 from .progress import counting
 from .runner import run_cells
 from .store import Store
-
-logger = logging.getLogger("parsimo")
 
 FOLDER = Path("parsimo-runs", "bench")
 #: The fewest with which the rank-sum test can find a difference.
@@ -90,20 +89,17 @@ def bench(
         settings = combine(settings, settings.get("quick", {"runs": QUICK_RUNS}))
     settings = combine(settings, {key: value for key, value in options.items() if value is not None})
     settings["algorithms"] += _entries(add)
-    plan, store = Grid(settings), Store(Path(FOLDER if folder is None else folder))
+    plan, store = Grid(settings), Store(FOLDER if folder is None else user_path("folder", folder))
 
     stored = {cell: store.read(cell) for cell in plan.cells()}
     lacking = [cell for cell, run in stored.items() if run is None]
     failures: dict[Cell, str] = {}
     if lacking and not stored_only:
-        try:
-            with counting(len(stored) - len(lacking), len(stored), progress) as advance:
-                failures = run_cells(lacking, store, workers, client, advance)
-        except KeyboardInterrupt:
-            logger.warning(
-                "Interrupted. Every finished run is in %s; run this again to resume.", store.folder
-            )
-            raise
+        with (
+            saying_how_to_resume(lambda: store.folder),
+            counting(len(stored) - len(lacking), len(stored), progress) as advance,
+        ):
+            failures = run_cells(lacking, store, workers, client, advance)
         stored |= {cell: store.read(cell) for cell in lacking}
     finished = {cell: run for cell, run in stored.items() if run}
     if failures and not finished:

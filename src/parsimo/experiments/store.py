@@ -29,7 +29,7 @@ class Finished(BaseModel):
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder = folder.absolute()  # a user's function may move into another
 
     def path(self, cell: Cell) -> Path:
         """It depends on the run alone, so any grid that holds the same run finds it."""

@@ -4,7 +4,6 @@ import inspect
 import warnings
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from parsimo.core.arrays import Floats
 from parsimo.core.errors import EvaluationFailed, InputError, listed, whole_number
 from parsimo.core.expressions import EQUALITY_TOLERANCE
 from parsimo.core.problem import Problem
+from parsimo.core.reading import user_path
 from parsimo.core.variables import Real
 from parsimo.journal.store import is_database
 from parsimo.study.ask_tell import Study
@@ -134,7 +134,7 @@ def _rule(limit: Constraint) -> Callable[..., bool]:
 
 def _stored_outputs(study: StudyPath, x0: Floats) -> dict[str, Any] | None:
     """A resumed study has paid for x0 already."""
-    if study is None or isinstance(study, Unnamed) or not is_database(Path(study)):
+    if study is None or isinstance(study, Unnamed) or not is_database(user_path("study", study)):
         return None
     stored = load(study).evaluated
     return next(iter(stored[[np.array_equal(x, x0) for x in stored.X]]), None) if len(stored) else None

@@ -197,8 +197,12 @@ class Journal:
     def _errors(self) -> Iterator[None]:
         try:
             yield
+        except sqlite3.ProgrammingError:
+            raise StudyError(f"{self.path} was closed. It is unharmed: open the study again.") from None
         except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
             code = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
+            if code == "SQLITE_READONLY_DBMOVED":
+                raise StudyError(f"{self.path} was moved, replaced or deleted while it was open.") from None
             if not isinstance(error, OSError) and code in ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"):
                 raise self._damaged(str(error)) from None
             raise StudyError(

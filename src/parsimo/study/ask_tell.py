@@ -7,7 +7,6 @@ import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from parsimo.core.arrays import Floats, Ints
 from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed, listed, whole_number
 from parsimo.core.outcome import Outcome
 from parsimo.core.problem import Problem
+from parsimo.core.reading import user_path
 from parsimo.core.space import Space
 
 from .adopt import as_problem
@@ -126,6 +126,8 @@ class Study:
         For a design that failed, pass None, NaN, the exception, or a reason as `failed` beside any outputs
         that did arrive. Telling the same result again does nothing, and a failed trial may succeed later.
         """
+        if isinstance(trial, list):
+            raise InputError("ask gives a list of trials. Tell them one at a time: tell(trials[0], outputs).")
         if isinstance(outputs, MachineFailed):
             return  # not the design's fault, so it stays pending
         if failed:
@@ -155,7 +157,7 @@ class Study:
     def tell_file(self, path: str | os.PathLike[str]) -> int:
         """Tell the filled-in rows of a CSV file, all or none, and return how many were new."""
         with self._writing():
-            ids, outcome = match_results(Path(path), self._record)
+            ids, outcome = match_results(user_path("path", path), self._record)
             if len(ids):
                 self._store(ids, outcome)
         return len(ids)

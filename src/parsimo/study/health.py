@@ -1,5 +1,7 @@
 """Tells a simulator that does not work at all from one that fails on some designs."""
 
+import logging
+import math
 import textwrap
 
 import numpy as np
@@ -14,6 +16,8 @@ from .summary import printable
 
 #: A search can stay long in a region that fails, so a run that has worked, or fails in many ways, gets longer.
 _MORE_PATIENCE = 5
+
+logger = logging.getLogger("parsimo")
 
 
 class Health:
@@ -39,6 +43,8 @@ class Health:
 
     def finished(self, ids: Ints, failures: dict[int, Failure]) -> None:
         if len(failures) < len(ids):
+            if not self._works:
+                warn_of_shadowed_outputs(self._record, ids[:1])
             earlier = [self._record.failures[id] for id in self._since_success]
             self._usual.update(map(sort_of, [*earlier, *failures.values()]))
             self._works = self._ever_worked = True
@@ -92,6 +98,25 @@ class Health:
     @property
     def broke_down(self) -> bool:
         return self._ever_worked and bool(self.suspects())
+
+
+def warn_of_shadowed_outputs(record: Record, ids: Ints) -> None:
+    """In a formula a variable hides an output of its name. One that only echoes it does no harm."""
+    definition = record.definition
+    used = {name for part in definition.formulas for name in part.names} & set(definition.space.names)
+    if not used:
+        return
+    design = definition.space.design(record.X.view[ids[0]])
+    for name, (value,) in record.extra_columns(record.result_row.view[ids]).items():
+        if (
+            name in used
+            and isinstance(value, int | float)
+            and not math.isclose(value, design[name], rel_tol=0.01)
+        ):
+            logger.warning(
+                f'"{name}" is a variable ({design[name]:g}) and also an output ({value:g}). Objectives and '
+                "limits use the variable. Rename one of them if you meant the output."
+            )
 
 
 def explain(headline: str, failure: Failure) -> str:

@@ -1,11 +1,15 @@
 """Ctrl-C and SIGTERM, held back while a paid result is on its way to the disk."""
 
+import logging
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
+
+logger = logging.getLogger("parsimo")
 
 
 class Interrupts:
@@ -46,6 +50,21 @@ class Interrupts:
 
 class Terminated(KeyboardInterrupt):
     """SIGTERM. It is no SystemExit, which would only fail the evaluation that it lands in."""
+
+
+@contextmanager
+def saying_how_to_resume(place: Callable[[], object]) -> Iterator[None]:
+    """Around a whole run, which is stored in `place()` if anywhere. SIGTERM leaves it as an exit status."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        if place():
+            logger.warning(
+                "Interrupted. Every finished result is in %s; run again with it to resume.", place()
+            )
+        if isinstance(interrupt, Terminated):
+            raise SystemExit(128 + signal.SIGTERM) from None
+        raise
 
 
 def _interruption(number: int) -> KeyboardInterrupt:

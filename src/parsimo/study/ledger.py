@@ -19,6 +19,7 @@ from parsimo.core.arrays import Ints
 from parsimo.core.errors import InputError, StudyError, whole_number
 from parsimo.core.outcome import Failure, Outcome
 from parsimo.core.problem import Problem
+from parsimo.core.reading import user_path
 from parsimo.journal.record import Record
 from parsimo.journal.store import Journal
 
@@ -49,7 +50,9 @@ class Ledger:
     def __init__(self, problem: Problem, study: StudyPath, is_brief: bool = False) -> None:
         self.problem = problem
         self._is_brief = is_brief
-        self._path = None if study is None or isinstance(study, Unnamed) else Path(study)
+        self._path = None if study is None or isinstance(study, Unnamed) else user_path("study", study)
+        # Fixed now, since the function may move into a scratch folder that it later removes.
+        self._autosave_folder = AUTOSAVE_FOLDER.absolute()
         self._journal: Journal | None = None
         self._free_seconds = AUTOSAVE_SECONDS if study is Unnamed.AUTOSAVE else np.inf
         self._held = ExitStack()
@@ -195,7 +198,7 @@ class Ledger:
             raise StudyError(f"{error}{self._rescue()}") from None
 
     def _autosave(self) -> None:
-        for folder in (AUTOSAVE_FOLDER, Path(tempfile.gettempdir())):
+        for folder in (self._autosave_folder, Path(tempfile.gettempdir())):
             try:
                 self._journal = self._copy_into(folder)
             except (OSError, StudyError) as error:

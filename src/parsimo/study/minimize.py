@@ -1,7 +1,5 @@
 """Run a study from start to end."""
 
-import logging
-import signal
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from datetime import datetime
@@ -14,14 +12,12 @@ from parsimo.evaluators import open_evaluator
 
 from .adopt import as_problem
 from .health import Health
-from .interrupts import Interrupts, Terminated
+from .interrupts import Interrupts, saying_how_to_resume
 from .ledger import Ledger, StudyPath, Unnamed
 from .result import Result
 from .scheduler import Scheduler
 from .stopping import Stopping
 from .warm_start import add_warm_start
-
-logger = logging.getLogger("parsimo")
 
 
 def minimize(
@@ -63,28 +59,18 @@ def minimize(
     stopping = Stopping(problem.definition.signs, max_time, target, stall)
     give_up_after = whole_number("give_up_after", give_up_after)
     ledger = Ledger(problem, study)
-    try:
-        with closing(ledger), ledger.writing(), ExitStack() as stack:
-            ledger.begin(budget, algorithm, seed, give_up_after)
-            health = Health(ledger.record, give_up_after)
-            interrupts = stack.enter_context(Interrupts())
-            unfinished = ledger.record.pending().tolist()
-            evaluator = open_evaluator(problem, workers, timeout, client, ledger.path, unfinished)
-            stack.callback(evaluator.close)
-            add_warm_start(ledger, warm_start)
-            show = lambda: None  # noqa: E731
-            if progress:
-                from .progress import Progress
+    with saying_how_to_resume(lambda: ledger.path), closing(ledger), ledger.writing(), ExitStack() as stack:
+        ledger.begin(budget, algorithm, seed, give_up_after)
+        health = Health(ledger.record, give_up_after)
+        interrupts = stack.enter_context(Interrupts())
+        unfinished = ledger.record.pending().tolist()
+        evaluator = open_evaluator(problem, workers, timeout, client, ledger.path, unfinished)
+        stack.callback(evaluator.close)
+        add_warm_start(ledger, warm_start)
+        show = lambda: None  # noqa: E731
+        if progress:
+            from .progress import Progress
 
-                show = stack.enter_context(Progress(ledger.record)).update
-            Scheduler(ledger, evaluator, stopping, health, interrupts, retry_timeouts, show).run()
-    except KeyboardInterrupt as interrupt:
-        if ledger.path:
-            logger.warning(
-                "Interrupted. Every finished evaluation is in %s; run with that study again to resume.",
-                ledger.path,
-            )
-        if isinstance(interrupt, Terminated):
-            raise SystemExit(128 + signal.SIGTERM) from None
-        raise
+            show = stack.enter_context(Progress(ledger.record)).update
+        Scheduler(ledger, evaluator, stopping, health, interrupts, retry_timeouts, show).run()
     return Result(ledger.record, ledger.path)

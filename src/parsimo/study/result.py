@@ -13,6 +13,7 @@ from parsimo.algorithms import label
 from parsimo.core.arrays import Floats
 from parsimo.core.errors import InputError, StudyError, listed, suggest, whole_number
 from parsimo.core.expressions import parse_constraints
+from parsimo.core.reading import user_path
 from parsimo.journal.record import Origin, Record
 from parsimo.journal.store import Journal
 
@@ -187,7 +188,7 @@ class Result:
         """Write one HTML file that shows the answer and works offline."""
         from parsimo.report import write_report
 
-        return write_report(self, Path(path))
+        return write_report(self, user_path("path", path))
 
     def plot(self) -> Any:
         """A Plotly figure: the convergence, or with several objectives the front."""
@@ -240,7 +241,7 @@ def _within(designs: Designs, text: str) -> Designs:
 
 def load(study: str | os.PathLike[str]) -> Result:
     """Open a stored study for reading. It needs no simulator, and is safe while the study runs."""
-    path = Path(study)
+    path = user_path("study", study)
     with closing(Journal(path)) as journal:
         record = journal.read()
     if record is None:

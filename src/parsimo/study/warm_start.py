@@ -3,7 +3,6 @@
 import os
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from parsimo.core.arrays import Floats, Ints
 from parsimo.core.definition import Definition
 from parsimo.core.errors import InputError
 from parsimo.core.outcome import Outcome
+from parsimo.core.reading import user_path
 from parsimo.journal.record import Origin, Record
 from parsimo.journal.store import is_database
 
@@ -79,7 +79,7 @@ def _answers(record: Record, X: Floats, rows: Ints, outcome: Outcome) -> tuple[d
 def _sheet(source: Any, definition: Definition) -> Sheet:
     name, expected = "The warm start", [*definition.space.names, *definition.outputs]
     if isinstance(source, str | os.PathLike):
-        path, name = Path(source), str(source)
+        path, name = user_path("warm_start", source), str(source)
         if not is_database(path):
             return read_csv(path, expected)
         source = load(path)
