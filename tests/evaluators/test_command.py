@@ -143,3 +143,29 @@ def test_a_result_that_a_kill_cut_off_is_recovered_from_its_folder(status, tmp_p
     assert history.F[:, 0].tolist() == [float(x) for x in Path("paid").read_text().split()]
     assert history.failed.tolist() == [bool(status)] * 2
     assert len(list(Path().glob("run-evaluations/*"))) == (2 if status else 0)
+
+
+def test_a_folder_is_copied_with_its_links_and_empty_folders():
+    for folder in ("mesh", "case/results"):
+        Path(folder).mkdir(parents=True)
+    Path("mesh/points").write_text("y = 3")
+    Path("case/mesh").symlink_to("../mesh")
+    Path("mesh/back").symlink_to("../case")
+    script = "cp case/mesh/points case/results && cp case/results/points out/y"
+    assert ps.Command(["sh", "-c", script], files=["case"], output="out/y")() == {"y": 3}
+
+
+def test_two_files_cannot_be_copied_under_one_name(tmp_path):
+    for folder in ("a", "b"):
+        Path(folder).mkdir()
+        Path(folder, "mesh").touch()
+    with pytest.raises(ps.InputError, match='both be copied as "mesh"'):
+        ps.Command(["true"], files=[tmp_path / "a/mesh", tmp_path / "b/mesh"])
+
+
+def test_a_script_above_the_study_is_found_and_pwd_is_the_evaluations_folder():
+    Path("study").mkdir()
+    Path("model.py").write_text(
+        "import os, sys\nprint('y =', sys.argv[1] * os.path.samefile(os.environ['PWD'], '.'))"
+    )
+    assert ps.Command(["python3", "../model.py", 7], base="study")() == {"y": 7}

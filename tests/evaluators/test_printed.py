@@ -70,6 +70,8 @@ def test_reads_any_float_exactly(number):
         "mass = 9\nmass = 1\r\nGAIN=2\n",
         "Doing analysis at TEMP = 27.0 and gain = 27\n=====\n  mass  =  1.0e+00\ngain = 2\n",
         "mass = 1, gain = 2",
+        "mass = 9\n\x1b[1;32mmass = 1\x1b[0m\ngain = 2\ngain == 3",
+        ' Solver 2\n {"mass": 1, "gain": 2}',
         'starting\n{"mass": 1, "gain": 2}\ndone',
         '{"mass": 5}\n{\n  "mass": 1,\n  "gain": "2"\n}',
     ],

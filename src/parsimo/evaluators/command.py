@@ -57,7 +57,7 @@ class Command:
                 'Give the command as a list of the program and its arguments: ["ngspice", "-b", "a.cir"].'
             )
         self._base = Path(base).absolute()
-        self.arguments = [os.fspath(argument) for argument in command]
+        self.arguments = [str(argument) for argument in command]
         self.output = _inside(output) if output else None
         self.keep = keep
         self.templates = {
@@ -67,6 +67,12 @@ class Command:
             for name, source in (templates or {}).items()
         }
         named = [argument for argument in self.arguments[1:] if self._is_local_file(argument)]
+        # ../model.py cannot be copied to the same place, so it is named where it is.
+        self._outside = {
+            argument: str((self._base / argument).resolve())
+            for argument in self.arguments[1:]
+            if argument.startswith("../") and os.path.isfile(self._base / argument)  # noqa: PTH113
+        }
         program = self._base / self.arguments[0]
         is_own = not Path(self.arguments[0]).is_absolute() and os.path.isfile(program)  # noqa: PTH113
         content = read_bytes(program, limits.DATA_FILE_BYTES) if is_own else b""
@@ -161,17 +167,24 @@ class Command:
         def fill(text: str) -> str:
             return PLACEHOLDER.sub(lambda match: str(design.get(match[1], match[0])), text)
 
-        name, *arguments = map(fill, self.arguments)
+        name, *arguments = (self._outside.get(argument) or fill(argument) for argument in self.arguments)
         filled = {
             file: (fill(text).encode(errors="surrogateescape"), 0o755)
             for file, text in self.templates.items()
         }
         try:
             write_files(folder, self.files | filled | {INPUTS: (json.dumps(design).encode(), 0o644)})
+            if self.output:
+                (folder / self.output).parent.mkdir(parents=True, exist_ok=True)
             program = f"./{name}" if os.path.normpath(name) in filled else self._program(name) or name
             with (folder / STDOUT).open("wb") as stdout, (folder / STDERR).open("wb") as stderr:
                 code = subprocess.call(
-                    [program, *arguments], cwd=folder, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
+                    [program, *arguments],
+                    cwd=folder,
+                    env=os.environ | {"PWD": str(folder)},
+                    stdin=subprocess.DEVNULL,
+                    stdout=stdout,
+                    stderr=stderr,
                 )
         except OSError as error:
             return MachineFailed(f"cannot start {name}: {error}")

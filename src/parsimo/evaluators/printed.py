@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-_LINE = re.compile(r"^[ \t]*+([^=\n]{1,200}+)=([^\n]{0,5000})", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+_LINE = re.compile(r"^[ \t]*+([^=\n]{1,200}+)=(?!=)([^\n]{0,5000})", re.MULTILINE)
 _NEXT_PAIR = re.compile(r"(?<![\s,;])[\s,;]++([^\W\d][\w.]*+)\s*+=")
 _NUMBER = re.compile(
     r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?|(?:nan|inf(?:inity)?)\b)", re.IGNORECASE
@@ -16,7 +17,8 @@ _UNIT = re.compile(r"(?!x\d)/?(?:[^\W\d_]|[%\u00b0$\u20ac(\[])\S*(?: (?:[^\W\d]|
 #: SPICE reads 1.5k and 1.5kHz as 1500, and 1.5M as 0.0015; others do not. 1.5j is complex.
 _ATTACHED_SCALE = re.compile(r"[afpnu\u00b5\u03bcmkKMGTNPUFij]|[eEdD]([-+]|$)")
 _SCALE_WORD = re.compile(r"[fpnu\u00b5\u03bckM]$|(?i:meg$|thousand|[mb]illion|[x\u00d7] ?10|[ed][-+]?\d)")
-_OBJECT_START = re.compile(r'^\{\s*+"|\A\s*+\{', re.MULTILINE)
+#: Fortran starts each line with a space; objects that are indented further are parts of another.
+_OBJECT_START = re.compile(r'^ ?\{\s*+"|\A\s*+\{', re.MULTILINE)
 _KEY = re.compile(r'"([^"\n]{1,200})"\s*+:')
 _NAME = re.compile(r"[^\W\d]\S*")
 _LAST_OBJECTS = 50
@@ -42,7 +44,7 @@ def read_number(text: str) -> tuple[float, str] | None:
 
 def read_printed(text: str, wanted: Sequence[str]) -> Printed:
     """The last value of each name. A wanted one that is no plain number stays text, for the error."""
-    text = text.replace("\r", "\n")
+    text = _COLOUR.sub("", text).replace("\r", "\n")
     found = [*_assignments(text), *_objects(text, wanted)]
     raw = {name: value for _, name, value in sorted(found, key=lambda entry: entry[0])}
     spellings = defaultdict(list)

@@ -79,8 +79,8 @@ def evaluate(job: Job, call: _Call) -> tuple[Outcome, float, float, Files]:
         pool.release(outcome)
     files: Files = {}
     if outcome.folder:
-        with suppress(InputError):
-            files = read_files(Path(outcome.folder), ["."], _RETURNED_BYTES)
+        with suppress(InputError, OSError):
+            files = read_files(Path(outcome.folder), ["."], _RETURNED_BYTES, links=False)
             shutil.rmtree(outcome.folder, ignore_errors=True)
     return outcome, start, end, files
 
