@@ -5,10 +5,19 @@ import numpy as np
 
 from parsimo.core.arrays import Bools, Floats, Ints
 
+from . import bit_sorting
+
 
 def non_dominated(F: Floats) -> Bools:
     """The rows that no other row dominates. Equal rows stand or fall together. F must hold no NaN."""
+    if _is_large(F):
+        return bit_sorting.undominated(F)
     return np.asarray(moocore.is_nondominated(F, keep_weakly=True))
+
+
+def _is_large(F: Floats) -> bool:
+    """From here on, sorting by bits beats moocore: by up to 40 times at 20,000 rows of 10 objectives."""
+    return F.size >= 8_000 and F.shape[1] >= 5
 
 
 def first_front(F: Floats, violation: Floats) -> Bools:
@@ -28,7 +37,8 @@ def dominates(F: Floats, violation: Floats, other_F: Floats, other_violation: Fl
 def constrained_ranks(F: Floats, violation: Floats | None = None) -> Ints:
     """Each row's front, from 0. The infeasible come after all the feasible, in order of violation."""
     if violation is None or not violation.any():
-        return np.asarray(moocore.pareto_rank(F) if len(F) else [], dtype=np.intp)
+        rank = bit_sorting.front_ranks if _is_large(F) else moocore.pareto_rank
+        return np.asarray(rank(F) if len(F) else [], dtype=np.intp)
     feasible = violation == 0
     ranks = np.full(len(F), -1, dtype=np.intp)
     ranks[feasible] = constrained_ranks(F[feasible])
