@@ -5,7 +5,7 @@ import numpy as np
 from parsimo.core.algorithm import Proposal, Run
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import Points
-from parsimo.models.distances import nearest
+from parsimo.models.distances import nearest, squared_distances
 from parsimo.models.model_solve import ModelSolve
 from parsimo.operators.feasibility import feasibility_order
 
@@ -30,11 +30,20 @@ class Batch:
 
     def add_first(self, trials: Floats, order: Ints, member: float = np.nan) -> None:
         """Add the first trial in `order` that is no repeat, as a challenger to `member` of the population."""
+        if self._try(trials, order[:1], member) or len(order) == 1:
+            return
+        # Once the population has converged, most trials repeat their nearest point. Those go at once.
+        done = self.run.done.X
+        gaps = np.abs(trials - done[squared_distances(trials, done).argmin(axis=1)]).max(axis=1)
+        self._try(trials, order[gaps[order] > SAME], member)
+
+    def _try(self, trials: Floats, order: Ints, member: float) -> bool:
         for x in fresh_trials(trials, order, self.run):
             if not any(_holds(X, x) for X in (self.X, *self._known)):
                 self.X = np.vstack([self.X, x])
                 self.members.append(member)
-                return
+                return True
+        return False
 
     def add_best(self, trials: Floats, predicted: Floats, member: float = np.nan) -> None:
         """Add the best trial under the feasibility rule on the predictions."""

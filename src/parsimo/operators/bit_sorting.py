@@ -34,7 +34,7 @@ def undominated(F: Floats) -> Bools:
     rows, own, to_beat = _dominators_first(F)
     front = np.zeros(len(F), dtype=bool)
     while len(rows):
-        left = ~_dominators(own[:, :_BLOCK], to_beat).any(axis=1)
+        left = np.asarray(~_dominators(own[:, :_BLOCK], to_beat).any(axis=1))
         front[rows[:_BLOCK]] = left[:_BLOCK]
         left[:_BLOCK] = False
         rows, own, to_beat = (array.compress(left, axis=-1) for array in (rows, own, to_beat))
