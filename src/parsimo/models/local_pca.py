@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy.linalg import eigh
 
 from parsimo.core.arrays import Floats
 
@@ -52,13 +53,16 @@ def _patch(members: Floats, dimension: int) -> Patch:
     offsets = members - mean
     n, n_var = offsets.shape
     # The smaller of the two products has the same leading eigenvalues.
-    scatter, vectors = np.linalg.eigh(offsets @ offsets.T if n < n_var else offsets.T @ offsets)
+    product = offsets @ offsets.T if n < n_var else offsets.T @ offsets
+    leading = max(len(product) - dimension, 0), len(product) - 1
+    scatter, vectors = eigh(product, subset_by_index=leading, driver="evx", check_finite=False)
     scatter, vectors = scatter[::-1].clip(min=0), vectors[:, ::-1].T
-    rank = int((scatter[:dimension] > 1e-12 * scatter[0]).sum())
+    rank = int((scatter > 1e-12 * scatter[0]).sum())
     axes = np.zeros((dimension, n_var))
     axes[:rank] = vectors[:rank] @ offsets / np.sqrt(scatter[:rank, None]) if n < n_var else vectors[:rank]
     along = offsets @ axes.T
-    variance = scatter[dimension:].sum() / (n - 1) / max(n_var - dimension, 1) if n > 1 else 1.0
+    off_the_patch = max(product.trace() - scatter.sum(), 0)
+    variance = off_the_patch / (n - 1) / max(n_var - dimension, 1) if n > 1 else 1.0
     return Patch(mean, axes, along.min(axis=0), along.max(axis=0), float(np.sqrt(variance)))
 
 
