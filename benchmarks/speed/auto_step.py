@@ -1,65 +1,89 @@
-"""The time that `auto` and SciPy's COBYQA spend in their own code, over 3,000 evaluations."""
+"""The time that `auto` and its peers spend in their own code, for each evaluation."""
 
 import sys
 import time
+import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from measure import Row
-from threadpoolctl import threadpool_limits
+from measure import Timing
+from table import Row
 
 import parsimo as ps
 
 sys.path.append(str(Path(__file__).parents[1] / "one"))
 from peers import run_peer
 
-BUDGET = 3000
-#: COBYQA's budget. At 100 variables it is cut short to save minutes, so the true ratio is larger.
-PEER_BUDGETS = {30: BUDGET, 100: 500}
-
 
 class Stopwatch:
-    """Wraps a function, and notes at each call how much time has been spent outside it."""
+    """Wraps a function. It keeps the results, and adds up the time that is spent outside it."""
 
     def __init__(self, function):
-        self.function, self.outside, self._left = function, [], time.process_time()
+        self.function, self.results, self.outside, self._left = function, [], 0.0, time.process_time()
 
     def __call__(self, X):
-        self.outside.append(time.process_time() - self._left)
-        values = self.function(X)
-        self.outside += [0.0] * (len(X) - 1)
+        self.outside += time.process_time() - self._left
+        self.results += list(values := self.function(X))
         self._left = time.process_time()
         return values
 
 
-def timed(n_var, search):
-    """The own time before each evaluation, and the best feasible value."""
-    problem = ps.get_problem("cec2017-f5", n_var=n_var, instance=1)
+def timed(search, new_problem, budget) -> Timing:
+    """Its value is the best feasible objective, or with several objectives the IGD."""
+    search(new_problem(), 15)  # imports are not timed
+    problem = new_problem()
     problem.function = watch = Stopwatch(problem.function)
-    best = search(problem)
-    return np.array(watch.outside), best
+    search(problem, budget)
+    F, G = np.hsplit(np.array(watch.results), [problem.n_obj])
+    F = F[(G <= 1e-6).all(axis=1)]
+    score = ps.igd(F, problem.reference_front()) if problem.n_obj > 1 else F.min(initial=np.inf)
+    return Timing(watch.outside / len(watch.results), score)
 
 
-def auto(problem):
-    return ps.minimize(problem, BUDGET, study=None, progress=False).best["f1"]
+def auto(problem, budget):
+    ps.minimize(problem, budget, study=None, progress=False)
 
 
-def cobyqa(problem):
-    return run_peer("cobyqa", problem, PEER_BUDGETS[problem.n_var], -np.inf, 0).min()
+def cobyqa(problem, budget):
+    run_peer("cobyqa", problem, budget, -np.inf, 0)
+
+
+def optuna_gp(problem, budget):
+    import optuna
+
+    def objective(trial):
+        x = [trial.suggest_float(f"x{axis}", *bounds) for axis, bounds in enumerate(problem.bounds)]
+        values = problem.function(np.array([x]))[0].tolist()
+        for index, excess in enumerate(values[problem.n_obj :]):
+            trial.set_constraint(f"g{index}", excess)
+        return values[: problem.n_obj]
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        sampler = optuna.samplers.GPSampler(seed=0, deterministic_objective=True)
+        optuna.create_study(directions=["minimize"] * problem.n_obj, sampler=sampler).optimize(
+            objective, budget
+        )
+
+
+#: The label and the target of each peer.
+PEERS = {cobyqa: ("SciPy's COBYQA", 1), optuna_gp: ("Optuna's GP sampler", 20)}
+
+
+def row(title, new_problem, budget, peer):
+    case = [timed(search, new_problem, budget) for search in (auto, peer)]
+    quality = (
+        f"{'IGD' if new_problem().n_obj > 1 else 'best'} {case[0].value:.4g} against {case[1].value:.4g}"
+    )
+    label, target = PEERS[peer]
+    return Row(f"`auto`, for each of {budget:,} evaluations: {title}", label, [case], target, quality)
 
 
 def rows() -> Iterator[Row]:
-    with threadpool_limits(1):
-        ps.minimize(ps.get_problem("spring"), 10, study=None, progress=False)  # loads the modules
-        for n_var, peer_budget in PEER_BUDGETS.items():
-            (ours, our_best), (theirs, their_best) = timed(n_var, auto), timed(n_var, cobyqa)
-            thirds = " / ".join(f"{1000 * part.mean():.2f}" for part in np.split(ours, 3))
-            yield Row(
-                f"auto, own time over {BUDGET:,} evaluations of CEC F5, D = {n_var}",
-                f"SciPy COBYQA, {peer_budget:,} evaluations",
-                ours.sum(),
-                theirs.sum(),
-                target=0.5,
-                quality=f"best {our_best:.4g} against {their_best:.4g}; ms an evaluation by thirds: {thirds}",
-            )
+    f5 = partial(ps.get_problem, "cec2017-f5", instance=1)
+    yield row("CEC F5, D = 30", partial(f5, n_var=30), 3_000, cobyqa)
+    yield row("CEC F5, D = 30", partial(f5, n_var=30), 300, cobyqa)
+    yield row("CEC F5, D = 12", partial(f5, n_var=12), 100, optuna_gp)
+    yield row("DTLZ2, M = 3, D = 12", partial(ps.get_problem, "dtlz2"), 100, optuna_gp)

@@ -1,22 +1,30 @@
-"""Whole runs of NSGA-II and RVEA beside pymoo, and beside EvoX and pygmo where they are installed.
+"""Whole runs of NSGA-II and RVEA beside pymoo, EvoX and pygmo, on DTLZ2 and LSMOP1 with 3 and 10 objectives.
 
-Every library calls the same vectorized objective and keeps its own default operators.
+Every library calls the same vectorized objective and keeps its own default operators. The table gives
+ranges, and each case goes to the standard error.
 """
 
+import sys
 from functools import partial
-from importlib.util import find_spec
 from itertools import product
 
 import numpy as np
-from measure import Row, interleaved, peak_mib
+from measure import forked
+from table import Row, line, span
 
 import parsimo as ps
 from parsimo.algorithms import get_algorithm
+from parsimo.operators.genetic import offspring
 from parsimo.operators.lattice import lattice, lattice_size
-from parsimo.operators.pareto import non_dominated
+from parsimo.operators.pareto import crowded_survivors
 
 #: The peers take seconds for one generation of the largest population.
-GENERATIONS = {100: 50, 1_000: 8, 10_000: 2}
+GENERATIONS = {100: 50, 1_000: 8, 10_000: 3}
+SEEDS = range(5)
+#: The CPU seconds after which a peer is ended.
+LIMIT = 12
+#: IGD is taken on every fifth reference point, or scoring would take longer than running.
+FRONT_STRIDE = 5
 
 
 def ours(name, problem, size, generations, seed):
@@ -92,40 +100,84 @@ def pygmo(name, problem, size, generations, seed):
     return pg.algorithm(algorithm).evolve(pg.population(Wrapped(), size, b=in_batches, seed=seed)).get_f()
 
 
+def operators(name, problem, size, generations, seed):
+    """Our NSGA-II with no study around it: nothing is recorded, and no repeat or bad value is looked for."""
+    rng, (low, high) = np.random.default_rng(seed), problem.bounds.T
+    children, X, F = (
+        rng.random((size, problem.n_var)),
+        np.empty((0, problem.n_var)),
+        np.empty((0, problem.n_obj)),
+    )
+    for _ in range(generations):
+        X, F = (
+            np.concatenate([children, X]),
+            np.concatenate([problem.function(low + children * (high - low)), F]),
+        )
+        kept = crowded_survivors(F, None, size)
+        X, F = X[kept], F[kept]
+        children = offspring(X, rng.integers(size, size=(2, size)).min(axis=0), rng)
+    return F
+
+
 #: The label, the target and the methods of each peer.
 PEERS = {
     pymoo: ("pymoo, compiled", 5, ["nsga2", "rvea"]),
-    evox: ("EvoX, eager", 2, ["nsga2", "rvea"]),
+    evox: ("EvoX on CPU, eager", 2, ["nsga2", "rvea"]),
     pygmo: ("pygmo", 2, ["nsga2"]),
 }
+METHODS = {"nsga2": "NSGA-II", "rvea": "RVEA"}
 
 
-def rows(populations=tuple(GENERATIONS), peers=tuple(PEERS)):
-    for population, name, suite, n_obj in product(
-        populations, ["nsga2", "rvea"], ["dtlz2", "lsmop1"], [3, 10]
-    ):
-        rivals = [peer for peer in peers if name in PEERS[peer][2] and find_spec(peer.__name__)]
-        yield from _case(name, suite, n_obj, population, rivals) if rivals else ()
+def rows():
+    for library in ours, *PEERS:  # the forks then have nothing to import
+        _warm_up(library, "nsga2", ps.get_problem("dtlz2"))
+    for population, generations in GENERATIONS.items():
+        cases = {peer: [] for peer in PEERS}
+        for name, suite, n_obj in product(METHODS, ["dtlz2", "lsmop1"], [3, 10]):
+            problem = ps.get_problem(suite, n_obj=n_obj)
+            own = _timed(ours, name, problem, population)
+            for peer in (peer for peer in PEERS if name in PEERS[peer][2]):
+                cases[peer].append((own, _timed(peer, name, problem, population)))
+                _log(_row(f"{name}, {problem.definition.name}, {population}", peer, cases[peer][-1:]))
+        for peer, (*_, names) in PEERS.items():
+            methods = " and ".join(METHODS[name] for name in names)
+            yield _row(f"{methods}, {generations} generations of {population:,}", peer, cases[peer])
+    yield _without_a_study()
 
 
-def _case(name, suite, n_obj, population, rivals):
-    problem, generations = ps.get_problem(suite, n_obj=n_obj), GENERATIONS[population]
+def _without_a_study():
+    """Why the smallest case misses."""
+    problem = ps.get_problem("dtlz2", n_obj=3)
+    case = tuple(_timed(library, "nsga2", problem, 100) for library in (operators, pygmo))
+    return _row("NSGA-II's operators alone, DTLZ2, M = 3, population 100", pygmo, [case])._replace(
+        target=None
+    )
+
+
+def _warm_up(library, name, problem):
+    library(name, problem, 20, 2, seed=0)
+
+
+def _timed(library, name, problem, population):
+    """Its value is the mean IGD."""
     # Some peers cut RVEA's population to the lattice, so all get that size.
-    size = population if name == "nsga2" else lattice_size(n_obj, population)
-    ours(name, problem, size, 2, seed=0)  # imports are not timed
-    for peer in rivals:
-        peer(name, problem, 20, 2, seed=0)
-    jobs = [partial(library, name, problem, size, generations) for library in (ours, *rivals)]
-    seeds = range(3 if population <= 100 else 1)
-    runs = [interleaved(*(partial(job, seed) for job in jobs), repeats=1) for seed in seeds]
-    seconds = np.median([[timing.seconds for timing in run] for run in runs], axis=0)
-    front = problem.reference_front()
-    igd = np.mean([[ps.igd(F[non_dominated(F)], front) for _, F in run] for run in runs], axis=0)
-    own_mib = peak_mib(partial(jobs[0], 0))
-    for i, peer in enumerate(rivals, 1):
-        label, target, _ = PEERS[peer]
-        # The memory of PyTorch and of C++ cannot be traced, and tracing pymoo's largest runs takes minutes.
-        peer_mib = peak_mib(partial(jobs[i], 0)) if peer is pymoo and population <= 1_000 else None
-        what = f"{name}, {suite}, M={n_obj}, {generations} generations of {size:,}"
-        quality = f"IGD {igd[0]:.3g} against {igd[i]:.3g}"
-        yield Row(what, label, seconds[0], seconds[i], target, own_mib, peer_mib, quality)
+    size = population if name == "nsga2" else lattice_size(problem.n_obj, population)
+    jobs = [partial(library, name, problem, size, GENERATIONS[population], seed) for seed in SEEDS]
+    timing = forked(partial(_warm_up, library, name, problem), *jobs, limit=LIMIT)
+    front = problem.reference_front()[::FRONT_STRIDE]
+    return timing._replace(
+        value=np.mean([ps.igd(F, front) for F in timing.value]) if timing.finished else None
+    )
+
+
+def _row(what, peer, cases):
+    label, target, _ = PEERS[peer]
+    ratios = [(own.value / other.value, True) for own, other in cases if other.finished]
+    notes = [f"IGD {span(ratios, '{:.2f}'.format)} of the peer's"] if ratios else []
+    if ended := len(cases) - len(ratios):
+        notes.append(f"the peer was ended after {LIMIT} s in {ended} of {len(cases)}")
+    return Row(what, label, cases, target, "; ".join(notes))
+
+
+def _log(row):
+    print(line(row.cells()), file=sys.stderr, flush=True)

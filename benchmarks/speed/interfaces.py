@@ -1,6 +1,6 @@
 """The cost of the interfaces: ask and tell on disk, start-up, and an external command. All in wall time."""
 
-import compileall
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -8,7 +8,8 @@ import time
 from itertools import count
 from pathlib import Path
 
-from measure import Row, interleaved
+from measure import Timing, interleaved
+from table import Row
 
 import parsimo as ps
 
@@ -38,7 +39,7 @@ def ask_and_tell(new_study):
             began = time.perf_counter()
             while asked := study.ask():
                 study.tell(asked[0], asked[0].x @ asked[0].x)
-            return time.perf_counter() - began
+            return (time.perf_counter() - began) / trials
 
         def peer(n_var=n_var, trials=trials):
             study = optuna.create_study(
@@ -48,17 +49,17 @@ def ask_and_tell(new_study):
             for _ in range(trials):
                 trial = study.ask()
                 study.tell(trial, sum(trial.suggest_float(f"x{i}", -1, 2) ** 2 for i in range(n_var)))
-            return time.perf_counter() - began
+            return (time.perf_counter() - began) / trials
 
-        seconds = [timing.value / trials for timing in interleaved(ours, peer, repeats=2)]
-        yield Row(f"Ask and tell on disk, random, D = {n_var}", "Optuna on SQLite", *seconds, target=3)
+        runs = [(ours(), peer()) for _ in range(3)]
+        case = [Timing(statistics.median(seconds)) for seconds in zip(*runs, strict=True)]
+        yield Row(f"Ask and tell on disk, random, D = {n_var}", "Optuna on SQLite", [case], target=3)
 
 
 def start_up(study):
-    compileall.compile_dir(Path(ps.__file__).parent, quiet=1)  # as pip leaves an installed package
     ps.minimize(ps.get_problem("dtlz2"), 1000, "random", study=study, progress=False)
     commands = {
-        "import optuna": ["-c", "import optuna"],
+        "`import optuna`": ["-c", "import optuna"],
         "`import parsimo`": ["-c", "import parsimo"],
         "`import parsimo; parsimo.minimize`": ["-c", "import parsimo; parsimo.minimize"],
         "`parsimo --help`": ["-m", "parsimo", "--help"],
@@ -68,9 +69,9 @@ def start_up(study):
         lambda words=words: subprocess.run([sys.executable, *words], check=True, capture_output=True)
         for words in commands.values()
     ]
-    peer, *ours = interleaved(*jobs, repeats=5, clock=time.perf_counter)
+    peer, *ours = interleaved(*jobs, repeats=9, clock=time.perf_counter)
     for what, timing in zip(list(commands)[1:], ours, strict=True):
-        yield Row(what, "`import optuna`", timing.seconds, peer.seconds, target=1)
+        yield Row(what, "`import optuna`", [(timing, peer)], target=1)
 
 
 def external_command(new_study, budget=500):
@@ -85,8 +86,7 @@ def external_command(new_study, budget=500):
     return Row(
         "An external command, stored on disk",
         "`subprocess.run`",
-        ours,
-        bare,
+        [(Timing(ours), Timing(bare))],
         bare / (bare + 0.005),
         quality=more,
     )

@@ -1,29 +1,24 @@
-"""Times one job of ours beside a peer's, in the same process and on the same threads."""
+"""Times jobs, and finds their peak memory."""
 
+import multiprocessing
+import resource
+import signal
 import statistics
 import time
 import tracemalloc
 from collections.abc import Callable
 from typing import NamedTuple
 
-
-class Row(NamedTuple):
-    """One line of the speed table. `target` is the least ratio of the peer's time to ours."""
-
-    what: str
-    peer: str
-    ours_seconds: float
-    peer_seconds: float
-    target: float | None = None
-    ours_mib: float | None = None
-    peer_mib: float | None = None
-    #: What both sides achieved, to show that no speed is bought with worse answers.
-    quality: str = ""
+#: Once a fork's jobs have taken this many seconds, the rest are left out.
+ENOUGH = 2
 
 
 class Timing(NamedTuple):
     seconds: float
-    value: object
+    value: object = None
+    mib: float | None = None
+    #: False for a job that was ended at its time limit, which `seconds` then is.
+    finished: bool = True
 
 
 def interleaved(*jobs: Callable[[], object], repeats: int = 3, clock=time.process_time) -> list[Timing]:
@@ -37,7 +32,7 @@ def interleaved(*jobs: Callable[[], object], repeats: int = 3, clock=time.proces
     return [Timing(statistics.median(seconds), value) for seconds, value in zip(times, values, strict=True)]
 
 
-def peak_mib(job: Callable[[], object]) -> float:
+def traced_mib(job: Callable[[], object]) -> float:
     """The most memory that Python and NumPy held at once during `job`, which runs slower meanwhile."""
     tracemalloc.start()
     try:
@@ -45,3 +40,42 @@ def peak_mib(job: Callable[[], object]) -> float:
         return tracemalloc.get_traced_memory()[1] / 2**20
     finally:
         tracemalloc.stop()
+
+
+def forked(warm_up: Callable[[], object], *jobs: Callable[[], object], limit: float) -> Timing:
+    """The jobs' median CPU time, their values, and how far they raised the peak of resident memory.
+
+    They run in a fork, which counts the memory of C++ and PyTorch too, and is ended after `limit` CPU seconds.
+    """
+
+    def child():
+        warm_up()
+        before = peak_resident_mib()
+        signal.setitimer(signal.ITIMER_PROF, limit)
+        timings = []
+        for job in jobs:
+            if sum(timing.seconds for timing in timings) < ENOUGH:
+                timings += interleaved(
+                    job, repeats=1, clock=time.thread_time
+                )  # the timer coarsens process_time
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        seconds = statistics.median(timing.seconds for timing in timings)
+        sender.send(Timing(seconds, [timing.value for timing in timings], peak_resident_mib() - before))
+
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    sender.close()
+    try:
+        return receiver.recv()
+    except EOFError:
+        process.join()
+        if process.exitcode != -signal.SIGPROF:
+            raise RuntimeError(f"A timed job ended with the status {process.exitcode}.") from None
+        return Timing(limit, finished=False)
+    finally:
+        process.join()
+
+
+def peak_resident_mib() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

@@ -2,22 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext
+from functools import partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
-from measure import Row, interleaved, peak_mib
+from measure import interleaved, traced_mib
 from scipy.interpolate import RBFInterpolator
 from scipy.linalg import lapack
-from threadpoolctl import threadpool_limits
+from table import Row
 
 import parsimo as ps
 from parsimo.algorithms import surrogate_de
-from parsimo.models.rbf import Scaling
+from parsimo.models.rbf import Scaling, fit_rbf
 
 #: Two rounds of the four targets that a problem with two constraints has.
 STEPS = 8
-REPEATS = 7
+REPEATS = 15
+SCIPY = "SciPy's `RBFInterpolator`"
 
 
 def fit_with_scipy(X, Y):
@@ -54,32 +56,42 @@ def steps(run: SimpleNamespace, on_scipy: bool) -> np.ndarray:
     return np.array(chosen)
 
 
-def rows_at(n_var: int) -> Iterator[Row]:
-    run, size = half_way(n_var), 6 * n_var + 1
+def per_step(*jobs):
+    return [timing._replace(seconds=timing.seconds / STEPS) for timing in interleaved(*jobs, repeats=REPEATS)]
+
+
+def step_row(n_var: int) -> Row:
+    jobs = [partial(steps, half_way(n_var), on_scipy) for on_scipy in (False, True)]
+    ours, scipy = (t._replace(mib=traced_mib(job)) for t, job in zip(per_step(*jobs), jobs, strict=True))
+    same = f"the same trial in {(ours.value == scipy.value).all(axis=1).sum()} of {STEPS} steps"
+    return Row(f"A SAPO step, D = {n_var}", f"the same step on {SCIPY}", [(ours, scipy)], 3, same)
+
+
+def model_row(n_var: int) -> Row:
+    """The part of a step in which the two sides differ."""
+    done = half_way(n_var).done
+    training, trials = done[-5 * n_var :], done.X[: 2 * ps.SAPO().population]
+
+    def predictions(fit):
+        return [fit(training.X, surrogate_de.outputs(training)).predict(trials) for _ in range(STEPS)]
+
+    case = per_step(partial(predictions, fit_rbf), partial(predictions, fit_with_scipy))
+    return Row(f"Its fit and prediction alone, D = {n_var}", SCIPY, [case])
+
+
+def lapack_row(n_var: int) -> Row:
+    size = 6 * n_var + 1
     system = np.asfortranarray(np.random.default_rng(0).random((size, size)))
-    jobs = [lambda: steps(run, on_scipy=False), lambda: steps(run, on_scipy=True)]
-    if n_var == 100:
-        jobs.append(lambda: [lapack.dgesv(system, system[:, :3])[3] for _ in range(STEPS)])
-    ours, scipy, *solves = interleaved(*jobs, repeats=REPEATS)
-    what, seconds = f"A SAPO step, D = {n_var}", ours.seconds / STEPS
-    same = (ours.value == scipy.value).all(axis=1).sum()
-    yield Row(
-        what,
-        "the same step on SciPy's RBFInterpolator",
-        seconds,
-        scipy.seconds / STEPS,
-        target=3,
-        ours_mib=peak_mib(jobs[0]),
-        peer_mib=peak_mib(jobs[1]),
-        quality=f"the same trial in {same} of {STEPS} steps",
+    case = per_step(
+        partial(steps, half_way(n_var), on_scipy=False),
+        lambda: [lapack.dgesv(system, system[:, :3])[3] for _ in range(STEPS)],
     )
-    for solve in solves:
-        yield Row(
-            what, f"its bare LAPACK solve ({size} unknowns)", seconds, solve.seconds / STEPS, target=0.5
-        )
+    return Row(f"A SAPO step, D = {n_var}", f"its bare LAPACK solve ({size} unknowns)", [case], 0.5)
 
 
 def rows() -> Iterator[Row]:
-    with threadpool_limits(1):
-        for n_var in (30, 50, 100):
-            yield from rows_at(n_var)
+    yield step_row(30)
+    yield model_row(30)
+    yield step_row(50)
+    yield step_row(100)
+    yield lapack_row(100)

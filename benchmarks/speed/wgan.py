@@ -1,18 +1,17 @@
 """WGAN-GP training, and whole RVEA-WG runs, beside the same networks in eager PyTorch.
 
-Each measurement has a process of its own, which runs this file. The CPU rows are CPU time on one core. The
-GPU rows, which appear where PyTorch finds a GPU, are wall time, and their CPU side may use every core.
+Each measurement has a process of its own, which runs this file. On one core it is CPU time, else wall time.
 """
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import time
 
 import numpy as np
-from measure import Row, interleaved
+from measure import Timing, interleaved, peak_resident_mib
+from table import Row
 
 from parsimo.models import wgan
 
@@ -22,48 +21,30 @@ POPULATION = 105
 
 
 def rows():
-    yield from cpu_rows()
-    if _in_new_process("has_gpu", device="cuda"):
-        yield from gpu_rows()
-
-
-def cpu_rows():
     for n_var, target in TARGETS.items():
-        ours, peer = _in_new_process("training", n_var, ["jax", "torch"], "cpu", device="one core")
-        yield _row(f"WGAN-GP, one generation, D={n_var:,}", TORCH, ours, peer, target, "error of the mean")
+        case = in_new_process("training", n_var, ["jax", "torch"], "cpu", device="one core")
+        yield row(f"WGAN-GP, one generation, D = {n_var:,}", TORCH, case, target)
     for suite in "dtlz2", "lsmop1":
-        ours, peer = (
-            _in_new_process("whole_run", suite, side, device="one core") for side in ("jax", "torch")
-        )
-        yield _row(f"rvea-wg, {suite}, M=3, a whole run in a new process", TORCH, ours, peer, 2, "IGD")
+        runs = [
+            [
+                in_new_process("whole_run", suite, side, seed, device="one core")[0]
+                for side in ("jax", "torch")
+            ]
+            for seed in range(3)
+        ]
+        case = [Timing(*np.median(side, axis=0)[:3]) for side in zip(*runs, strict=True)]
+        yield row(f"RVEA-WG on {suite.upper()}, a whole run in a new process", TORCH, case, 2, "IGD")
 
 
-def gpu_rows():
-    for n_var in TARGETS:
-        what = f"WGAN-GP on a GPU, one generation, D={n_var:,}"
-        ours, peer = _in_new_process("training", n_var, ["jax", "torch"], "cuda", device="cuda")
-        yield _row(what, f"{TORCH}, on the GPU", ours, peer, 5, "error of the mean")
-    (on_cpu,) = _in_new_process("training", n_var, ["jax"], "cpu", device="every core")
-    yield _row(what, "parsimo on the CPU", ours, on_cpu, 10, "error of the mean")
+def row(what, peer, case, target, score="error of the mean"):
+    return Row(what, peer, [case], target, f"{score} {case[0].value:.2g} against {case[1].value:.2g}")
 
 
-def _row(what, label, ours, peer, target, measure):
-    quality = f"{measure} {ours['score']:.3g} against {peer['score']:.3g}"
-    return Row(
-        what, label, ours["seconds"], peer["seconds"], target, ours.get("mib"), peer.get("mib"), quality
-    )
-
-
-def _in_new_process(job, *arguments, device):
+def in_new_process(job, *arguments, device):
     environment = os.environ | ({} if device == "cuda" else {"JAX_PLATFORMS": "cpu"})
     command = [sys.executable, __file__, json.dumps([job, arguments, device])]
-    return json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
-
-
-def has_gpu():
-    import torch
-
-    return torch.cuda.is_available()
+    printed = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout
+    return [Timing(*timing) for timing in json.loads(printed)]
 
 
 def training(n_var, sides, torch_device):
@@ -84,23 +65,25 @@ def training(n_var, sides, torch_device):
     for job in jobs:
         job()
     one_core = len(os.sched_getaffinity(0)) == 1
-    timings = interleaved(*jobs, clock=time.process_time if one_core else time.perf_counter)
+    timings = interleaved(*jobs, repeats=5, clock=time.process_time if one_core else time.perf_counter)
     return [
-        {"seconds": seconds, "score": abs(wgan.sample(gan, 500, rng).mean(axis=0) - real.mean(axis=0)).mean()}
-        for seconds, gan in timings
+        timing._replace(
+            value=abs(wgan.sample(timing.value, 500, rng).mean(axis=0) - real.mean(axis=0)).mean()
+        )
+        for timing in timings
     ]
 
 
-def whole_run(suite, side):
+def whole_run(suite, side, seed):
     """Everything since the interpreter started counts: imports, compilation and evaluations."""
     import parsimo as ps
 
     if side == "torch":
         wgan.trained = _torch_trainer("cpu")
     problem = ps.get_problem(suite, n_obj=3)
-    result = ps.minimize(problem, budget=15 * POPULATION, algorithm="rvea-wg", study=None, progress=False)
-    seconds, mib = time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return {"seconds": seconds, "mib": mib, "score": ps.igd(result.population.F, problem.reference_front())}
+    result = ps.minimize(problem, 15 * POPULATION, "rvea-wg", seed, study=None, progress=False)
+    seconds, mib = time.process_time(), peak_resident_mib()
+    return [Timing(seconds, ps.igd(result.population.F, problem.reference_front()), mib)]
 
 
 def _torch_trainer(device):
