@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from parsimo.core.arrays import Floats, Ints
 
@@ -43,9 +44,15 @@ def _cross(first: Floats, second: Floats, rng: Generator, index: float) -> None:
     for start in range(0, len(first), rows):
         one, other = first[start : start + rows], second[start : start + rows]
         step = other - one
-        step *= _shares(index).take(rng.integers(_QUANTILES, size=step.shape, dtype=np.uint16))
+        step *= _shares(index).take(_random_quantiles(step.size, rng)).reshape(step.shape)
         one += step
         other -= step
+
+
+def _random_quantiles(n: int, rng: Generator) -> NDArray[np.uint16]:
+    """Halves of 32-bit draws, which NumPy makes four times as fast as 16-bit ones."""
+    halves = rng.integers(1 << 32, size=(n + 1) // 2, dtype=np.uint32).view(np.uint16)
+    return halves[:n] // ((1 << 16) // _QUANTILES)
 
 
 @cache
