@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from generated import FAMILIES, generated
 
 import parsimo as ps
 from parsimo.cli.study_file import read_study
@@ -29,9 +30,11 @@ CEC_TARGETS = {
 
 class Case(NamedTuple):
     name: str
-    build: Callable[[], ps.Problem]
+    #: Without arguments, or with the seed if each seed has an instance of its own.
+    build: Callable[..., ps.Problem]
     target: float
     budget: int
+    varies: bool = False
 
 
 def near(best: float) -> float:
@@ -65,6 +68,20 @@ def engineering() -> list[Case]:
     ]
 
 
+def hard(n_var: int, budget: int) -> list[Case]:
+    """The rough errors of `grit` hide differences below 0.01."""
+    return [
+        Case(
+            f"{name} D={n_var}",
+            partial(generated, name, n_var),
+            0.015 if name == "grit" else 0.01,
+            budget,
+            True,
+        )
+        for name in FAMILIES
+    ]
+
+
 def from_pymoo(theirs) -> ps.Problem:
     def outputs(x):
         with np.errstate(all="ignore"):
@@ -95,5 +112,6 @@ GROUPS = {
     "engineering": engineering,
     "g": g_suite,
     "equalities": cec_equalities,
+    **{f"hard{n_var}": partial(hard, n_var, budget) for n_var, budget in [(3, 200), (8, 400), (30, 2500)]},
     **{f"cec{n_var}": partial(cec, n_var) for n_var in (30, 50, 100)},
 }

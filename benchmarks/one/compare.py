@@ -38,7 +38,7 @@ def run_with_workers(problem, case, workers, seed):
 
 
 def run(method, case, seed):
-    problem = case.build()
+    problem = case.build(seed) if case.varies else case.build()
     if method in PEERS:
         return run_peer(method, problem, case.budget, case.target, seed)
     if method.startswith("auto*"):
@@ -91,6 +91,11 @@ def print_tables(cases, methods, runs, checkpoints):
             case.name, *(f"{counts[m][row]:.0f}" if counts[m][row] < np.inf else misses[m] for m in methods)
         )
     print_row("Reached", *(np.isfinite(counts[m]).sum() for m in methods))
+    singles = {m: [needed([r], case.target) for case in cases for r in runs[case.name, m]] for m in methods}
+    print_row(
+        "Single runs that reach it",
+        *(f"{np.isfinite(singles[m]).sum()} of {len(singles[m])}" for m in methods),
+    )
     for count in checkpoints:
         print_row(f"Reached within {count}", *((counts[m] <= count).sum() for m in methods))
     both = {m: np.isfinite(counts[methods[0]] + counts[m]) for m in methods}
@@ -106,6 +111,7 @@ def main():
     parser.add_argument("groups", nargs="+", choices=GROUPS)
     parser.add_argument("--methods", nargs="+", default=["auto", *PEERS, "sapo"])
     parser.add_argument("--skip", nargs="+", default=[], help="problems to leave out")
+    parser.add_argument("--only", nargs="+", help="the only problems to run, by their names' first word")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--at", type=int, nargs="*", default=[], help="evaluation counts to report as well")
     parser.add_argument("--results", type=Path, default=Path("parsimo-bench/one.jsonl"))
@@ -118,6 +124,7 @@ def main():
         for r in map(json.loads, options.results.read_text().splitlines())
     }
     cases = [case for group in options.groups for case in GROUPS[group]() if case.name not in options.skip]
+    cases = [case for case in cases if not options.only or case.name.split()[0] in options.only]
     runs = {}
     for seed in range(options.seeds):
         for method in options.methods:

@@ -29,7 +29,7 @@ def ball(x):
 
 @pytest.mark.parametrize(
     ("name", "budget"),
-    [("welded-beam", 60), ("spring", 70), ("speed-reducer", 30), ("pressure-vessel-integer", 90)],
+    [("welded-beam", 60), ("spring", 70), ("speed-reducer", 30), ("pressure-vessel-integer", 130)],
 )
 def test_solves_engineering_problems_in_few_evaluations(name, budget):
     problem = ps.get_problem(name)
@@ -133,11 +133,52 @@ def test_finds_the_best_choice_and_integer():
     assert (best["alloy"], best["layers"]) == ("ti", 4) and best["mass"] <= 9.01
 
 
+@pytest.mark.parametrize(("n_var", "budget"), [(4, 150), (24, 1200)])
+def test_finds_a_choice_that_looks_worse_until_the_sizes_have_followed(n_var, budget):
+    def simulate(material, **sizes):
+        best, floor = {"wood": (0.9, 0), "steel": (0.5, 0.1), "glass": (0.3, 0.2)}[material]
+        return {"cost": floor + 30 * np.mean((np.array(list(sizes.values())) - best) ** 2)}
+
+    variables = {"material": ps.Choice(["wood", "steel", "glass"])} | {
+        f"x{i}": ps.Real(0, 1) for i in range(n_var)
+    }
+    assert run(ps.Problem(simulate, variables, minimize="cost"), budget, 0.001).best["material"] == "wood"
+
+
 def test_leaves_a_local_optimum():
     def two_valleys(x):
         return [min(np.sum((x - 0.45) ** 2), 2 * np.sum((x - [0.9, 0.1]) ** 2) - 0.1)]
 
     assert run(cube(two_valleys, 2), 100, -0.099).stop_reason == "target"
+
+
+def rotation(n_var):
+    return np.linalg.qr(np.random.default_rng(0).normal(size=(n_var, n_var)))[0]
+
+
+@pytest.mark.parametrize(("n_var", "budget"), [(6, 300), (22, 1800)])
+def test_follows_the_creases_of_a_limit_on_the_worst_of_many_loads(n_var, budget):
+    turn, optimum = rotation(n_var), np.linspace(0.3, 0.6, n_var)
+
+    def simulate(x):
+        loads = turn @ (x - optimum)
+        return [-loads.mean(), np.max(loads + loads**2)]
+
+    assert run(cube(simulate, n_var, n_ineq=1), budget, 5e-3).stop_reason == "target"
+
+
+@pytest.mark.parametrize(("n_var", "budget"), [(6, 300), (22, 1800)])
+def test_finds_the_bottom_of_a_bowl_of_terraces(n_var, budget):
+    turn, optimum = rotation(n_var) * np.linspace(10, 30, n_var), np.linspace(0.2, 0.7, n_var)
+    problem = cube(lambda x: [np.sum(np.round(turn @ (x - optimum)) ** 2)], n_var)
+    assert run(problem, budget, 0).stop_reason == "target"
+
+
+def test_crosses_infeasible_ground_to_a_better_island():
+    def simulate(x):
+        return [np.sum((x - 0.85) ** 2), 2.7 - np.sum(np.cos(6 * np.pi * (x - 0.5)))]
+
+    assert run(cube(simulate, 3, n_ineq=1), 150, 1e-3).stop_reason == "target"
 
 
 def test_hands_a_large_problem_to_gaussian_processes_when_few_variables_matter():

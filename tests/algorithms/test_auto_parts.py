@@ -10,12 +10,14 @@ from scipy.optimize import minimize
 
 from parsimo.algorithms.auto.barrier import solve_quadratics
 from parsimo.algorithms.auto.evidence import Evidence
-from parsimo.algorithms.auto.noise import LINE, NARROWEST, finest_width
-from parsimo.algorithms.auto.stencil import Stencil
+from parsimo.algorithms.auto.planes import Planes
+from parsimo.algorithms.auto.stencil import NARROWEST, Stencil, finest_width
 from parsimo.algorithms.auto.subproblem import solve
 from parsimo.algorithms.auto.sweep import Prices, adds_up, combination
+from parsimo.algorithms.auto.texture import NOISE_LINE, bumps, kinked, noise_levels
 from parsimo.core.points import Points
 from parsimo.models.quadratics import Quadratics
+from parsimo.models.trend import fit_trend
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -92,7 +94,7 @@ def test_a_stencil_is_exact_on_a_quadratic_with_uneven_missing_and_foreign_point
 )
 def test_the_stencil_is_as_fine_as_the_noise_allows(spoil, least, most):
     rng = np.random.default_rng(0)
-    early, line = rng.random((7, 3)), 0.3 + np.append(0, LINE)[:, None] * np.ones(3)
+    early, line = rng.random((7, 3)), 0.3 + np.append(0, NOISE_LINE[:5])[:, None] * np.ones(3)
     done = Points(np.arange(7), early, np.exp(early).sum(axis=1, keepdims=True), early[:, :0])
     run = SimpleNamespace(n_var=3, n_con=0, done=done, rules=lambda X: X[:, :0])
     assert least <= finest_width(line, spoil(np.exp(line).sum(axis=1, keepdims=True), rng), run) <= most
@@ -121,3 +123,37 @@ def test_evidence_thins_a_distant_cluster_but_keeps_the_newest_point():
     X = np.vstack([rng.normal(0, 0.01, (5, 2)), rng.normal(0.5, 1e-4, (20, 2)), [0.9, 0.2], [5, 5]])
     kept = Evidence(np.arange(27), X, X).near(np.zeros(2), 9, newest=1).id
     assert sorted(kept[:5]) == [0, 1, 2, 3, 4] and kept[6:].tolist() == [25, 26]
+
+
+def test_noise_is_measured_on_any_slope():
+    places = np.linspace(0, 1e-7, 2000)
+    Y = places[:, None] * [5e9, 0] + np.random.default_rng(0).normal(0, [0.1, 3], (2000, 2))
+    Y[5] = np.nan
+    assert_allclose(noise_levels(places, Y), [0.1, 3], rtol=0.06)
+
+
+def test_a_line_tells_kinks_and_bumps_from_curves():
+    t = np.linspace(-1, 1, 7)
+    Y = np.column_stack([abs(t - 0.1) + 0.02 * t**2, (t - 0.1) ** 2, np.exp(t), t**2 + np.sin(8 * t), 3 * t])
+    assert kinked(Y).tolist() == [True, False, False, False, False]
+    assert (bumps(Y) > 0.01 * np.ptp(Y, axis=0))[1:].tolist() == [False, False, True, False]
+
+
+def test_a_step_on_planes_runs_along_their_crease_up_to_a_limit():
+    """The objective is |x - y| - x - y, and x + y must be at most 0.2."""
+    planes = Planes.none(2, 2)
+    for slope in ([0.0, -2], [-2.0, 0]):
+        planes = planes.added(np.zeros(2), np.array([0, -0.2]), np.array([slope, [1, 1]]))
+    step, multipliers = planes.best_step(np.zeros(1), 0.5, np.array([[-1.0, -1], [1, 1]]))
+    assert_allclose(step, [0.1, 0.1], atol=1e-6)
+    assert_allclose(planes.predict(step), [-0.2, 0], atol=1e-6)
+    assert 0 < multipliers[0] < 1
+
+
+def test_a_trend_sees_the_bowl_under_noise_and_knows_when_there_is_none():
+    rng = np.random.default_rng(0)
+    steps, bottom = rng.normal(0, 0.2, (300, 6)), rng.uniform(-0.2, 0.2, 6)
+    bowl = np.sum(((steps - bottom) @ (np.eye(6) + 0.2)) ** 2, axis=1)
+    trend, missed = fit_trend(steps, np.column_stack([bowl, 0 * bowl]) + rng.normal(0, 0.05, (300, 2)))
+    assert_allclose(solve_quadratics(trend.pick(np.array([0]), np.ones(1)), LOW, HIGH).x, bottom, atol=0.03)
+    assert missed[0] < 0.05 and missed[1] > 0.9

@@ -9,7 +9,7 @@ import parsimo as ps
 from parsimo.algorithms.auto.front.descent import Descent
 from parsimo.algorithms.auto.front.elites import Frame, representatives
 from parsimo.algorithms.auto.front.probing import Probing
-from parsimo.algorithms.auto.front.structure import blocks, roughness
+from parsimo.algorithms.auto.front.structure import blocks
 from parsimo.algorithms.auto.front.volume import Volume
 from parsimo.operators.lattice import default_population, lattice
 from parsimo.operators.reference_vectors import unit_rows
@@ -82,11 +82,6 @@ def test_probing_finds_lsmops_groups_and_link_in_half_a_sweep():
     groups = sorted(blocks(probing.touches & probing.aligned[:, None]), key=lambda block: block[0][0])
     assert [(axes[0], len(axes)) for axes, _ in groups][:2] == [(2, 60), (62, 150)]
     assert spent < 150
-
-
-def test_roughness_measures_noise_on_any_slope():
-    F = np.arange(2000)[:, None] * [5.0, 0] + np.random.default_rng(0).normal(0, [0.1, 3], (2000, 2))
-    assert_allclose(roughness(F, order=2), [0.1, 3], rtol=0.06)
 
 
 @pytest.mark.parametrize("n_obj", [2, 3, 10, 15])

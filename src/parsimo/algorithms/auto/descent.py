@@ -18,9 +18,18 @@ from parsimo.models.quadratics import Quadratics
 
 from .curvature import Curvature
 from .evidence import Batch, next_id
-from .noise import finest_width, noise_line
-from .stencil import Stencil, measured, offsets_of, over_a_cliff, probe_counts, single_moves, stencil_side
+from .stencil import (
+    Stencil,
+    finest_width,
+    measured,
+    offsets_of,
+    over_a_cliff,
+    probe_counts,
+    single_moves,
+    stencil_side,
+)
 from .stepping import Stepping
+from .texture import NOISE_LINE, inward_line
 
 Phase = Literal["rest", "listen", "probe", "complete"]
 
@@ -55,6 +64,8 @@ class Descent(NamedTuple):
     #: The laps in a row with little progress, and with none.
     crawls: int = 0
     misses: int = 0
+    #: Whether the last lap's models needed many corrections.
+    struggles: bool = False
 
     @classmethod
     def first(cls, centre: Points, run: Run) -> "Descent":
@@ -78,8 +89,8 @@ class Descent(NamedTuple):
         if self.phase == "rest":
             if self.wide or self.fine:
                 return self._probe(run, rng)
-            X = noise_line(self.centre.X[0], run, rng)
-            return self._replace(batch=Batch.of(0, run))._asking("listen", X, run, rng)
+            X = inward_line(self.centre.X[0], NOISE_LINE[:5], run.levels == 0, rng.uniform(0.5, 1, run.n_var))
+            return self._replace(batch=Batch.of(0, run))._asking("listen", X[run.fresh(X)], run, rng)
         if self.phase == "probe" and len(X := self._second_sides(run, rng)):
             return self._asking("complete", X, run, rng)
         if self.batch.awaited(run):
@@ -192,9 +203,7 @@ class Descent(NamedTuple):
         )
 
     def _stepped(self, stepping: Stepping, run: Run) -> tuple["Descent", Floats | None]:
-        arrived = stepping.batch.successes(run)
-        landed = arrived[stepping.batch.holds(arrived)]
-        if self.leap and len(landed):
+        if self.leap and len(landed := stepping.batch.landed(run)):
             return Descent(landed, fine=self.fine), None
         stepping, X = stepping.advance(run)
         if X is not None:
@@ -208,6 +217,7 @@ class Descent(NamedTuple):
             batch=stepping.batch if len(run.pending) else NO_BATCH,
             stepping=None,
             leap=False,
+            struggles=stepping.trials > 3 and not self.wide,
             radius=max(2 * stride, min(stepping.radius, 10 * stride)) or stepping.radius,
             shares=np.append(1, stepping.weights),
         )

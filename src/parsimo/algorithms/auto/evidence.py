@@ -33,6 +33,13 @@ def bands(run: Run) -> Floats:
     return np.asarray(-(upper + lower)[least_rounded, np.arange(run.n_eq)])
 
 
+def aims(margins: Floats, run: Run) -> Floats:
+    """How far inside each limit a step aims, for the objective, G and the rules. An equality's band sets its own."""
+    margins = margins.copy()
+    margins[1 + run.n_con - 2 * run.n_eq : 1 + run.n_con] = np.tile(bands(run), 2) / 4
+    return margins
+
+
 class Evidence(NamedTuple):
     id: Ints
     X: Floats
@@ -57,6 +64,10 @@ class Evidence(NamedTuple):
         if centre is not None and centre.id[0] not in done.id:
             done += centre
         return cls.of(done, run.failed[-MEMORY:], run.n_eq)
+
+    def since(self, first_id: int) -> "Evidence":
+        rows = self.id >= first_id
+        return Evidence(self.id[rows], self.X[rows], self.Y[rows])
 
     def near(self, centre: Floats, count: int, newest: int = 0) -> "Evidence":
         """The `count` points nearest to `centre`, with distant clusters thinned, and the `newest` anyway."""
@@ -150,6 +161,11 @@ class Batch(NamedTuple):
 
     def successes(self, run: Run) -> Points:
         return run.done[self.done :]
+
+    def landed(self, run: Run) -> Points:
+        """The successes among the latest points."""
+        arrived = self.successes(run)
+        return arrived[self.holds(arrived)]
 
     def failures(self, run: Run) -> Points:
         return run.failed[self.failed :]

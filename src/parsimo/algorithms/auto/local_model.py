@@ -122,7 +122,7 @@ class LocalModel:
         """`x` with its integers rounded in a few ways, and the real variables solved again for each."""
         levels = self._run.levels
         jolts = np.vstack([np.zeros(len(x)), rng.uniform(-0.5, 0.5, (2, len(x)))])
-        starts = self._run.snap(x + jolts * (levels > 0) * ~self._run.unordered / levels.clip(1))
+        starts = self._run.snap(x + jolts * (levels > 0) * (box[0] < box[1]) / levels.clip(1))
         starts = starts[np.unique(starts, axis=0, return_index=True)[1]]
         return np.array([self.best_within(s, np.where(levels, s, box), optimism).x for s in starts])
 

@@ -10,14 +10,21 @@ from parsimo.core.arrays import Floats
 from parsimo.core.points import Points
 from parsimo.operators.credit import Credit
 
+from .bundle import Bundle
+from .cloud import Cloud
 from .curvature import Curvature
 from .descent import Descent
-from .evidence import Batch, next_id
+from .evidence import next_id
 from .partial import Partial
+from .restart import Restart
+from .swap import Swap
 from .sweep import Sweep
-from .trust_region import TrustRegion
+from .trust_region import FIRST_RADIUS, TrustRegion
 
-Local = TrustRegion | Descent
+Local = TrustRegion | Descent | Bundle
+#: A scout looks for a place from which a local search should follow.
+Scout = Sweep | Swap | Partial | Cloud | Restart
+Task = Local | Scout
 
 #: Gaussian processes serve up to this many variables always, and up to that many when they suit.
 FEW_VARIABLES, MOST_VARIABLES = 20, 60
@@ -26,20 +33,24 @@ SCARCE = 600
 
 
 class Move(IntEnum):
+    """In the order in which they are first tried: the cheap ones first."""
+
     REFINE = 0
-    SWEEP = 1
-    RESTART = 2
-    PARTIAL = 3
+    BUNDLE = 1
+    SWEEP = 2
+    SWAP = 3
+    PARTIAL = 4
+    CLOUD = 5
+    RESTART = 6
 
 
 class Turn(NamedTuple):
     move: int
-    #: A `Batch` is the first point of a restart. A sweep or a restart goes on as a local search.
-    task: Local | Sweep | Batch | Partial
+    task: Task
     #: The evaluations spent, and the best design, when the turn began.
     began: int
     best: Points
-    #: The least feasible objective that the task's laps have ended on.
+    #: The objective that the task's latest lap ended on.
     value: float = float("inf")
 
 
@@ -51,16 +62,24 @@ class State(NamedTuple):
     turn: Turn
     credit: Credit
     partial: Partial
-    #: Where local searches have ended.
+    #: Where local searches have ended, and where swaps have begun.
     optima: Floats
+    swaps: Floats
     #: What the first, wide stencils saw, and the finest width that the noise allows.
     overview: Curvature | None = None
     fine: float = 0.0
     #: Whether the first stencil showed each output to depend mostly on a few variables.
     sparse: bool = False
     swept_in_vain: bool = False
+    #: The best design when no swap was left to try.
+    all_swapped: Floats | None = None
+    #: The evaluations spent when a line last showed no kink, and when one showed no bumps.
+    no_kink: int = 0
+    no_bumps: int = 0
+    #: How many clouds have run.
+    clouds: int = 0
 
-    def doing(self, task: Local | Sweep | Batch | Partial) -> "State":
+    def doing(self, task: Task) -> "State":
         return self._replace(turn=self.turn._replace(task=task))
 
     def with_optimum(self, point: Points) -> "State":
@@ -70,13 +89,18 @@ class State(NamedTuple):
             else self.optima
         )
 
-    def local_search(self, start: Points, run: Run, radius: float = 0.05) -> Local:
+    def local_search(self, start: Points, run: Run) -> Local:
         """A new search from `start`, with what the leader has learnt that still holds there."""
         leader = self.leader
         if uses_processes(run, self.sparse):
+            if isinstance(self.turn.task, Restart):
+                return TrustRegion(start, int(start.id[0]), FIRST_RADIUS / 2, aloof=True)
             settings = leader.settings if isinstance(leader, TrustRegion) else None
-            return TrustRegion(start, next_id(run), radius, settings)
-        if isinstance(leader, Descent) and self.turn.move == Move.SWEEP:
+            held = self.turn.task.axis if isinstance(self.turn.task, Swap) else None
+            return TrustRegion(
+                start, next_id(run), FIRST_RADIUS / (6 if held is None else 2), settings, held=held
+            )
+        if isinstance(leader, Descent) and self.turn.move in (Move.SWEEP, Move.SWAP):
             return Descent(start, fine=self.fine, curvature=leader.curvature, shares=leader.shares)
         return Descent(start, fine=self.fine)
 

@@ -11,15 +11,23 @@ from parsimo.core.points import Points
 from parsimo.models.warping import HUGE
 
 from .evidence import cell_widths
+from .texture import NOISE_LINE, noise_levels
 
 #: Coordinates this close are the same: a design's round trip through the user's units changes its last bits.
 SAME = 1e-11
 CLIFF = 1e7
+#: The limits of the finest width.
+NARROWEST, WIDEST = 2e-5, 0.08
 
 
 def measured(points: Points, run: Run) -> Floats:
     """The objective, the columns of G, then the rules on the inputs."""
     return np.asarray(np.nan_to_num(np.hstack([points.F, points.G, run.rules(points.X)])).clip(-HUGE, HUGE))
+
+
+def in_play(Y: Floats) -> Bools:
+    """Of some `measured` outputs: the objective, and the limits that these designs break or come near."""
+    return np.append(True, (Y.max(axis=0) + 2 * np.ptp(Y, axis=0))[1:] > 0)
 
 
 def single_moves(X: Floats, centre: Floats) -> tuple[Ints, Ints]:
@@ -98,3 +106,18 @@ class Stencil(NamedTuple):
 
     def gradient(self, curvature: Floats) -> Floats:
         return np.asarray(self.slopes[0] - curvature * self.offsets[0] / 2)
+
+
+def finest_width(X: Floats, Y: Floats, run: Run) -> float:
+    """The width that balances noise against bias, from the outputs Y along a noise line that starts at X[0]."""
+    along = abs(X - X[0]).max(axis=1)
+    on_line = along < 1.1 * NOISE_LINE.max()
+    along, Y = along[on_line], (Y[on_line] - Y[0])[:, : 1 + run.n_con]
+    if len(along) < 5:
+        return 1e-3
+    early = measured(run.done[: 2 * run.n_var + 1], run)[:, : 1 + run.n_con]
+    variation = np.median(abs(early - early[0]), axis=0)
+    # An output that did not change at all has too few digits to show so short a move.
+    noise = np.where(Y.any(axis=0), noise_levels(along, Y), 1e-6 * variation)
+    shares = noise[variation > 0] / variation[variation > 0]
+    return float(np.clip(0.75 * shares.max(initial=0) ** (1 / 3), NARROWEST, WIDEST))

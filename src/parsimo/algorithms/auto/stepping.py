@@ -11,7 +11,7 @@ from parsimo.core.points import Points
 from parsimo.models.quadratics import Quadratics
 
 from .barrier import solve_quadratics
-from .evidence import Batch, bands, cell_widths
+from .evidence import Batch, aims, cell_widths
 from .stencil import SAME, measured
 
 MOST_TRIALS = 9
@@ -139,8 +139,7 @@ class Stepping(NamedTuple):
     def _solved(self, run: Run) -> "Stepping":
         rows = np.flatnonzero(np.append(True, self.watched))
         margins = np.zeros(len(self.model.value)) if self.errors is None else MARGIN * abs(self.errors)
-        margins = np.maximum(margins, PRECISION * self.model.reach(self.radius))
-        margins[1 + run.n_con - 2 * run.n_eq : 1 + run.n_con] = np.tile(bands(run), 2) / 4
+        margins = aims(np.maximum(margins, PRECISION * self.model.reach(self.radius)), run)
         model = self.model._replace(value=self.model.value + margins).pick(rows, np.ones(len(rows)))
         reach = np.maximum(self.radius, cell_widths(run) * (self.trials < 3))
         low, high = self.room.clip(-reach, reach)

@@ -63,6 +63,10 @@ class Sweep(NamedTuple):
     #: Whether the points awaited are a combination, not a round of probes.
     combining: bool = False
 
+    @property
+    def found(self) -> Points | None:
+        return None if self.centre.id[0] == self.base.id[0] else self.centre
+
     def step(self, run: Run, rng: Generator) -> tuple["Sweep", Floats | None]:
         """The next points, or None when the sweep is over."""
         if self.batch.awaited(run):

@@ -13,7 +13,7 @@ from parsimo.models.gaussian_process import first_settings
 from .evidence import Evidence, cell_widths, features, inside, lap_length
 from .local_model import LocalModel
 
-FIRST_RADIUS, WIDEST, SLOW, FINISHED = 0.3, 0.5, 2e-3, 1e-5
+FIRST_RADIUS, WIDEST, STRUGGLING, SLOW, FINISHED = 0.3, 0.5, 0.03, 2e-3, 1e-5
 #: What a miss leaves of the radius. The models learn from misses too, so it is gentle.
 SHRINK = 0.86
 #: Optimism is the number of standard deviations by which each output is taken to beat its prediction.
@@ -26,7 +26,7 @@ CANDIDATES = 60
 
 class TrustRegion(NamedTuple):
     centre: Points
-    #: Only designs with an id from here on can become the centre. The models learn from all.
+    #: Only designs with an id from here on can become the centre.
     first_id: int
     radius: float
     #: The models' hyperparameters, which each step tunes a little further.
@@ -40,6 +40,10 @@ class TrustRegion(NamedTuple):
     #: The steps taken in this lap, and the longest move of the centre.
     steps: int = 0
     longest: float = 0.0
+    #: Whether the models too learn only from `first_id` on. Older designs would draw a restart back to them.
+    aloof: bool = False
+    #: An axis along which it does not move.
+    held: int | None = None
 
     @property
     def finished(self) -> bool:
@@ -48,6 +52,10 @@ class TrustRegion(NamedTuple):
     @property
     def slow(self) -> bool:
         return self.radius < SLOW
+
+    @property
+    def struggles(self) -> bool:
+        return self.radius < STRUGGLING
 
     def step(self, run: Run, rng: Generator) -> tuple["TrustRegion", Floats | None]:
         """The next design, or None at the end of a lap."""
@@ -59,7 +67,13 @@ class TrustRegion(NamedTuple):
         results, centre = len(run.done) + len(run.failed), self.centre.X[0]
         news = results - self.judged if self.judged else 0
         count = min(4 * run.n_var + 15, MOST_POINTS)
-        evidence = Evidence.recent(run, self.centre).near(centre, count, newest=min(max(news, 4), count))
+        evidence = Evidence.recent(run, self.centre)
+        if self.aloof:
+            evidence = evidence.since(self.first_id)
+            if len(evidence.id) < run.n_var // 2 + 2:
+                nearby = centre + rng.uniform(-0.5, 0.5, run.n_var) * self.radius
+                return self._replace(steps=self.steps + 1), nearby
+        evidence = evidence.near(centre, count, newest=min(max(news, 4), count))
         settings = self.settings
         if settings is None:
             settings = first_settings(len(features(centre, run)), evidence.Y.shape[1])
@@ -105,8 +119,9 @@ class TrustRegion(NamedTuple):
         reach = np.maximum(self.radius, cell_widths(run))
         if len(run.pending):  # each worker gets a box of its own
             reach = reach * 2 * rng.random((2, run.n_var)) ** 2
-        low, high = (centre + np.array([[-1], [1]]) * reach).clip(0, 1)
-        moved = rng.random((CANDIDATES, run.n_var)) < rng.random((CANDIDATES, 1))
+        free = np.arange(run.n_var) != self.held
+        low, high = (centre + np.array([[-1], [1]]) * reach * free).clip(0, 1)
+        moved = (rng.random((CANDIDATES, run.n_var)) < rng.random((CANDIDATES, 1))) & free
         anywhere = rng.uniform(np.where(run.unordered, 0, low), np.where(run.unordered, 1, high), moved.shape)
         candidates = run.snap(np.where(moved, anywhere, centre))
 

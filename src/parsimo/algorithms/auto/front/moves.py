@@ -1,23 +1,23 @@
 """Sources of new designs that need no map of the problem. Each makes at least `n` designs, best first."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from parsimo.core.algorithm import Run
-from parsimo.core.arrays import Floats
+from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import Points
-from parsimo.operators.differential import best_1, binomial, mirror_or_clip, rand_1
-from parsimo.operators.feasibility import feasibility_order, fold_equalities
+from parsimo.operators.differential import binomial
+from parsimo.operators.feasibility import fold_equalities
 from parsimo.operators.genetic import offspring, polynomial_mutation
-from parsimo.operators.partial_ranking import OBJECTIVE, partial_ranking
+from parsimo.operators.partial_ranking import OBJECTIVE
 
 from ..evidence import features
+from ..partial import PARENTS, ranked_trials
 from .elites import Frame, directions
 from .guided import Surrogate
-
-PARTIAL_PARENTS = 40
 
 
 class Known(NamedTuple):
@@ -65,18 +65,13 @@ def partial(known: Known, n: int, run: Run, rng: Generator) -> Floats:
     broken = np.flatnonzero((G > 0).sum(axis=0) >= 4)
     designs = []
     for row in rng.integers(len(towards.vectors), size=n):
-        towards_one = towards._replace(vectors=towards.vectors[[row]])
-        f = towards_one.distances(model.Z)[:, 0]
+        distances = towards._replace(vectors=towards.vectors[[row]]).distances
+
+        def predict(trials: Floats, _: Ints, distances: Callable[[Floats], Floats] = distances) -> Floats:
+            Z, limits = model.predict(features(trials, run))
+            return np.hstack([distances(Z), limits])
+
         target = int(rng.choice(broken)) if len(broken) and rng.random() < 0.5 else OBJECTIVE
-        watched = slice(None) if target == OBJECTIVE else slice(target, target + 1)
-        ranked = partial_ranking(f, G, target, PARTIAL_PARENTS)
-        parents, members = X[ranked], np.arange(len(ranked))
-        best = parents[feasibility_order(f[ranked], G[ranked, watched])[0]]
-        mutants = np.vstack([rand_1(parents, members, 0.5, rng), best_1(parents, members, best, 0.5, rng)])
-        trials = mirror_or_clip(binomial(np.vstack([parents, parents]), mutants, 0.9, rng), rng)
-        Z, limits = model.predict(features(trials, run))
-        order = feasibility_order(
-            towards_one.distances(Z)[:, 0], fold_equalities(limits, run.n_eq)[:, watched]
-        )
-        designs.append(trials[order[0]])
+        Y = np.hstack([distances(model.Z), model.limits])
+        designs.append(ranked_trials(X, Y, target, PARENTS, predict, run, rng)[0])
     return np.array(designs)

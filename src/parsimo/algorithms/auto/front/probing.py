@@ -11,11 +11,11 @@ from numpy.random import Generator
 from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.operators.line_search import on_cells
 
+from ..texture import NOISE_LINE, bumps, inward_line, noise_levels
 from .descent import WIDE, Queue, stencil
-from .structure import LINKED, reversals, roughness, significant, trade_off_variables, way_along
+from .structure import LINKED, reversals, significant, trade_off_variables, way_along
 
-NOISE_PROBES, NOISE_STEP = 8, 1e-7
-RIPPLE_PROBES, RIPPLE_STEP = 5, 0.03
+RIPPLE_LINE = np.linspace(0.03, 0.15, 5)
 #: An objective is rugged if its bumps along a short line exceed this share of its spread.
 RUGGED = 0.005
 #: With fewer variables, probing them in runs saves nothing.
@@ -81,9 +81,11 @@ class Probing(NamedTuple):
     def plan(self, rng: Generator) -> Floats:
         match self.stage:
             case "ripple":
-                return self._line(RIPPLE_PROBES, RIPPLE_STEP * rng.uniform(0.5, 1.5, len(self.base)))
+                return inward_line(
+                    self.base, RIPPLE_LINE, self.spacing == 0, rng.uniform(0.5, 1.5, len(self.base))
+                )
             case "noise":
-                return self._line(NOISE_PROBES, np.full(len(self.base), NOISE_STEP))
+                return inward_line(self.base, 8 * NOISE_LINE, self.spacing == 0)
             case "runs":
                 far = (
                     self.base + rng.choice([-1, 1], len(self.base)) * rng.uniform(0.35, 0.45, len(self.base))
@@ -100,10 +102,11 @@ class Probing(NamedTuple):
         """Take in the results of `plan`, NaN for failures, and go on to the next stage that has work."""
         match self.stage:
             case "ripple" if self.bumps is not None:
-                bumps = roughness(np.vstack([self.at_base, F]), order=3)
-                return self._replace(stage="noise" if _mostly(bumps > self.bumps) else "smooth", bumps=bumps)
+                found = bumps(np.vstack([self.at_base, F]))
+                return self._replace(stage="noise" if _mostly(found > self.bumps) else "smooth", bumps=found)
             case "noise":
-                noise = roughness(np.vstack([self.at_base, F]), order=2)
+                noise = noise_levels(np.append(0, NOISE_LINE), np.vstack([self.at_base, F]))
+                noise += 1e-13 * abs(self.at_base)
                 if self.bumps is not None and not _mostly(self.bumps > 3 * noise):
                     return self._replace(stage="smooth")
                 return self._replace(
@@ -122,10 +125,6 @@ class Probing(NamedTuple):
             case "tracks":
                 return self._with_steps(F)._after_tracks()
         return self._read_link(F)
-
-    def _line(self, n: int, step: Floats) -> Floats:
-        inwards = np.where(self.base > 0.5, -1, 1) * (self.spacing == 0)
-        return np.asarray(self.base + np.arange(1, n + 1)[:, None] * step * inwards)
 
     def _moved(self, variables: Ints, values: Floats) -> Floats:
         return Queue.of(values, variables).designs(self.base, np.arange(len(values)))
@@ -187,7 +186,7 @@ class Probing(NamedTuple):
         at_places = np.vstack([self.at_base, *self.ends[self.trade_offs]])
         F = np.concatenate([at_places[:, None], F.reshape(len(at_places), SETTINGS, -1)], axis=1)
         # Noise may grow with the values.
-        growth = np.fmax.reduce(abs(F), axis=(0, 1)) / np.maximum(abs(self.at_base), 1e-300)
+        growth = np.fmax.reduce(abs(F), axis=(0, 1)) / np.maximum(abs(self.at_base), 1e-100)
         noise = self.noise * np.nan_to_num(growth).clip(1, 10)
         strength = reversals(F[0], F[1:], noise).reshape(-1, 2).sum(axis=1)
         if strength.max() < LINKED:

@@ -1,7 +1,5 @@
 """Reads a problem's structure from probes. Every test allows for noise, and ignores units and offsets."""
 
-from math import comb
-
 import numpy as np
 
 from parsimo.core.arrays import Bools, Floats, Ints
@@ -12,17 +10,6 @@ SIGNIFICANT = 6.0
 MOST_TRADE_OFFS = 40
 #: The order of two settings must turn round by this share of their spread to show a link.
 LINKED = 0.02
-
-
-def roughness(F: Floats, order: int) -> Floats:
-    """How far evenly spaced designs on a line scatter about a polynomial of a degree below `order`.
-
-    On a very short line, that is the standard deviation of each objective's noise.
-    """
-    bends = np.diff(F, order, axis=0)
-    bends = bends[np.isfinite(bends).all(axis=1)]
-    scatter = np.hypot.reduce(bends, axis=0) / np.sqrt(comb(2 * order, order) * max(len(bends), 1))
-    return np.asarray(scatter + 1e-13 * abs(F[0]))
 
 
 def significant(changes: Floats, noise: Floats) -> Floats:
