@@ -146,7 +146,7 @@ def rows():
 
 
 def _without_a_study():
-    """Why the smallest case misses."""
+    """What the smallest case, which misses its target, would reach with no study at all."""
     problem = ps.get_problem("dtlz2", n_obj=3)
     case = tuple(_timed(library, "nsga2", problem, 100) for library in (operators, pygmo))
     return _row("NSGA-II's operators alone, DTLZ2, M = 3, population 100", pygmo, [case])._replace(

@@ -43,23 +43,22 @@ def traced_mib(job: Callable[[], object]) -> float:
 
 
 def forked(warm_up: Callable[[], object], *jobs: Callable[[], object], limit: float) -> Timing:
-    """The jobs' median CPU time, their values, and how far they raised the peak of resident memory.
+    """The least CPU time of like jobs, their values, and how far they raised the peak of resident memory.
 
-    They run in a fork, which counts the memory of C++ and PyTorch too, and is ended after `limit` CPU seconds.
+    They run in a fork, so the memory of C++ and PyTorch counts too. The first also pays for fresh pages, so at
+    least two run, unless it is ended after `limit` CPU seconds.
     """
 
     def child():
         warm_up()
-        before = peak_resident_mib()
+        before, timings = peak_resident_mib(), []
         signal.setitimer(signal.ITIMER_PROF, limit)
-        timings = []
         for job in jobs:
-            if sum(timing.seconds for timing in timings) < ENOUGH:
-                timings += interleaved(
-                    job, repeats=1, clock=time.thread_time
-                )  # the timer coarsens process_time
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        seconds = statistics.median(timing.seconds for timing in timings)
+            timings += interleaved(job, repeats=1, clock=time.thread_time)  # the timer coarsens process_time
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            if len(timings) > 1 and sum(timing.seconds for timing in timings) > ENOUGH:
+                break
+        seconds = min(timing.seconds for timing in timings)
         sender.send(Timing(seconds, [timing.value for timing in timings], peak_resident_mib() - before))
 
     receiver, sender = multiprocessing.Pipe(duplex=False)
