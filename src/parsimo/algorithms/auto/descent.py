@@ -204,7 +204,7 @@ class Descent(NamedTuple):
 
     def _stepped(self, stepping: Stepping, run: Run) -> tuple["Descent", Floats | None]:
         if self.leap and len(landed := stepping.batch.landed(run)):
-            return Descent(landed, fine=self.fine), None
+            return self._replace(centre=landed), None
         stepping, X = stepping.advance(run)
         if X is not None:
             return self._replace(stepping=stepping), X

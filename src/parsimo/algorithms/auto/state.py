@@ -100,7 +100,7 @@ class State(NamedTuple):
             return TrustRegion(
                 start, next_id(run), FIRST_RADIUS / (6 if held is None else 2), settings, held=held
             )
-        if isinstance(leader, Descent) and self.turn.move in (Move.SWEEP, Move.SWAP):
+        if isinstance(leader, Descent):
             return Descent(start, fine=self.fine, curvature=leader.curvature, shares=leader.shares)
         return Descent(start, fine=self.fine)
 

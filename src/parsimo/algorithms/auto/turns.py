@@ -32,6 +32,8 @@ LEAPS, LEAP_WIDTH = 0.7, 0.35
 
 
 def after_lap(state: State, local: Local, run: Run, rng: Generator) -> State:
+    if isinstance(local, Descent) and local.leap:
+        return state.doing(state.local_search(local.centre, run))
     if isinstance(local, Descent) and local.curvature is not None:
         if state.overview is None and not local.wide and not local.fine:
             state = state._replace(overview=local.curvature)
