@@ -9,8 +9,10 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 from parsimo.algorithms.auto.barrier import solve_quadratics
+from parsimo.algorithms.auto.curvature import Curvature
 from parsimo.algorithms.auto.evidence import Evidence
 from parsimo.algorithms.auto.planes import Planes
+from parsimo.algorithms.auto.relay import filled
 from parsimo.algorithms.auto.stencil import NARROWEST, Stencil, finest_width
 from parsimo.algorithms.auto.subproblem import solve
 from parsimo.algorithms.auto.sweep import Prices, adds_up, combination
@@ -157,3 +159,17 @@ def test_a_trend_sees_the_bowl_under_noise_and_knows_when_there_is_none():
     trend, missed = fit_trend(steps, np.column_stack([bowl, 0 * bowl]) + rng.normal(0, 0.05, (300, 2)))
     assert_allclose(solve_quadratics(trend.pick(np.array([0]), np.ones(1)), LOW, HIGH).x, bottom, atol=0.03)
     assert missed[0] < 0.05 and missed[1] > 0.9
+
+
+def test_probes_around_one_step_give_a_quadratics_slopes_at_another_on_its_line():
+    model, run = convex(0), SimpleNamespace(rules=lambda X: X[:, :0])
+    step, axes = np.linspace(-0.1, 0.2, 6), 1e-3 * np.eye(6)
+
+    def evaluated(X):
+        return Points(np.arange(len(X)), X, *np.hsplit(model.predict(X), [1]))
+
+    both = np.vstack([axes, -axes])
+    known = Curvature.first(Stencil.of(both, model.predict(both) - model.value, 0 * step), 0 * step, 1e-3)
+    empty = Stencil(np.zeros((2, 6)), np.zeros((2, 4, 6)))
+    stencil = filled(empty, 2.5 * step, evaluated(step[None]), evaluated(step + axes), known, run)
+    assert_allclose(stencil.gradient(known.diagonal), model.gradient + model.bend(2.5 * step), atol=1e-7)

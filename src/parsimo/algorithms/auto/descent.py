@@ -18,6 +18,7 @@ from parsimo.models.quadratics import Quadratics
 
 from .curvature import Curvature
 from .evidence import Batch, next_id
+from .relay import covered, filled, serving
 from .stencil import (
     Stencil,
     finest_width,
@@ -55,6 +56,8 @@ class Descent(NamedTuple):
     #: The probes of this lap. At rest it is set only if idle workers have begun on the next stencil.
     batch: Batch = NO_BATCH
     stepping: Stepping | None = None
+    #: The other steps of the last lap whose probes can serve this one.
+    bases: Points | None = None
     radius: float = 0.0
     #: The shares of the objective and the limits in the Lagrangian.
     shares: Floats | None = None
@@ -66,6 +69,8 @@ class Descent(NamedTuple):
     misses: int = 0
     #: Whether the last lap's models needed many corrections.
     struggles: bool = False
+    #: Whether they proved right, so that a first step is likely to be near the last.
+    trusted: bool = False
 
     @classmethod
     def first(cls, centre: Points, run: Run) -> "Descent":
@@ -113,10 +118,14 @@ class Descent(NamedTuple):
         return np.eye(1, Y.shape[1])[0] if self.shares is None else self.shares
 
     def _probe(self, run: Run, rng: Generator) -> tuple["Descent", Floats | None]:
-        state = self if self.batch != NO_BATCH else self._replace(batch=Batch.of(0, run))
+        state = self if self.batch != NO_BATCH else self._replace(batch=Batch.of(0, run), bases=None)
         x, width, left = self.centre.X[0], self.wide or self.fine, run.budget - run.spent
         axes = np.flatnonzero(~run.unordered & (offsets_of(state._placed(run), x) == 0))
-        axes = rng.permutation(axes)[: max(left - RESERVE, left // 2)]
+        axes = rng.permutation(axes)
+        if state.bases is not None:
+            served = covered(state._placed(run), state.bases.X)[axes]
+            axes = axes[np.argsort(served, kind="stable")][: max(np.count_nonzero(~served), CHECKED_AXES)]
+        axes = axes[: max(left - RESERVE, left // 2)]
         first = stencil_side(x, axes, width, np.zeros(len(x)), run, rng)
         both = single_moves(first, x)[1]
         if left < 2 * len(axes) + RESERVE:
@@ -126,25 +135,22 @@ class Descent(NamedTuple):
         second = stencil_side(x, both, width, offsets_of(first, x), run, rng)
         return state._asking("probe", np.vstack([second, first]), run, rng)
 
-    def _one_probe(self, x: Floats, so_far: int, run: Run, rng: Generator) -> Floats:
-        """A probe from `x` along an axis that has `so_far` probes, or no row."""
-        X = self._placed(run)
-        axes = np.flatnonzero(~run.unordered & (probe_counts(X, x) == so_far))
-        return stencil_side(x, rng.permutation(axes)[:1], self.wide or self.fine, offsets_of(X, x), run, rng)
-
     def _while_probing(self, run: Run, rng: Generator) -> Floats:
         """For a worker that would otherwise wait: a probe's other side, or else any point nearby."""
-        x = self.centre.X[0]
-        probe = self._one_probe(x, 1, run, rng)
+        x, placed = self.centre.X[0], self._placed(run)
+        axis = rng.permutation(np.flatnonzero(probe_counts(placed, x) == 1))[:1]
+        probe = stencil_side(x, axis, self.wide or self.fine, offsets_of(placed, x), run, rng)
         return probe if len(probe) else x + max(self.radius, self.wide, 1e-3) * rng.normal(size=len(x)) / 3
 
     def _while_stepping(self, stepping: Stepping, run: Run, rng: Generator) -> Floats:
-        """A corrected step is likely to be the next centre, so idle workers start on its stencil."""
-        if stepping.trials > 1:
-            probe = self._one_probe(self.centre.X[0] + stepping.step, 0, run, rng)
-            if len(probe):
-                return probe
-        return stepping.along(rng)
+        """For a worker that would otherwise wait: a probe for the next lap, or else another length of the step."""
+        if stepping.trials == 1 and not self.trusted:
+            return stepping.along(rng)
+        x, tried = self.centre.X[0] + stepping.step, stepping.tried(run).X
+        bases = np.vstack([x, tried[serving(tried - self.centre.X, stepping.step)]])
+        axis = rng.permutation(np.flatnonzero(~run.unordered & ~covered(self._placed(run), bases)))[:1]
+        probe = stencil_side(x, axis, self.wide or self.fine, 0 * x, run, rng)
+        return probe if len(probe) and not self.leap else stepping.along(rng)
 
     def _arrived(self, run: Run) -> tuple[Stencil, Floats, Floats]:
         """The stencil so far, the outputs from the centre on, and for each axis the offset of a failed probe."""
@@ -162,17 +168,20 @@ class Descent(NamedTuple):
         checked = not awaited or stencil.paired.sum() >= CHECKED_AXES
         wanted = (failed != 0) & (stencil.offsets[0] == 0)
         if checked and known is not None and known.outdated(stencil, self._shares(Y), self.radius or 0.5):
-            wanted |= (failed == 0) & (probe_counts(placed, x) == 1)
+            wanted |= (failed == 0) & (probe_counts(placed, x) < 2) & ~run.unordered
         elif awaited:
             return placed[:0]
         axes = np.flatnonzero(wanted & (wanted.sum() + RESERVE <= run.budget - run.spent))
-        taken = np.where(failed, failed, offsets_of(placed, x))
-        return stencil_side(x, axes, self.wide or self.fine, taken, run, rng)
+        taken, width = np.where(failed, failed, offsets_of(placed, x)), self.wide or self.fine
+        first = stencil_side(x, axes[taken[axes] == 0], width, taken, run, rng)
+        return np.vstack([first, stencil_side(x, axes, width, taken + offsets_of(first, x), run, rng)])
 
     def _read(self, run: Run) -> tuple["Descent", Floats | None]:
         """Turn the stencil into models, and begin to step on them."""
         x, width, known = self.centre.X[0], self.wide or self.fine, self.curvature
         stencil, Y, failed = self._arrived(run)
+        if known is not None and self.bases is not None:
+            stencil = filled(stencil, x, self.bases, self.batch.successes(run), known, run)
         if known is None:
             known = Curvature.first(stencil, x, width)
         else:
@@ -210,13 +219,18 @@ class Descent(NamedTuple):
             return self._replace(stepping=stepping), X
 
         best, gain, skill = stepping.outcome(run)
+        bases = stepping.tried(run)
         stride = float(abs(best.X - self.centre.X).max())
         rested = self._replace(
             centre=best,
             phase="rest",
             batch=stepping.batch if len(run.pending) else NO_BATCH,
             stepping=None,
+            bases=bases[serving(bases.X - self.centre.X, (best.X - self.centre.X)[0])]
+            if len(run.pending)
+            else None,
             leap=False,
+            trusted=skill == 1,
             struggles=stepping.trials > 3 and not self.wide,
             radius=max(2 * stride, min(stepping.radius, 10 * stride)) or stepping.radius,
             shares=np.append(1, stepping.weights),

@@ -45,7 +45,7 @@ class Stepping(NamedTuple):
     #: The outputs that the models promised for the first step.
     promise: Floats | None = None
 
-    def _tried(self, run: Run) -> Points:
+    def tried(self, run: Run) -> Points:
         """The centre, then the steps that have succeeded."""
         arrived = self.batch.successes(run)
         return self.centre + arrived[(arrived.id >= self.first_id) & (arrived.tag("probe", 0) == 0)]
@@ -63,7 +63,7 @@ class Stepping(NamedTuple):
         It is 1 if their last error was small beside the gain, and else the share of their first promise that
         came true, up to a half.
         """
-        tried = self._tried(run)
+        tried = self.tried(run)
         merits = self.merits(measured(tried, run))
         best = int(merits.argmin())
         gain = -float(merits[best])
@@ -79,7 +79,7 @@ class Stepping(NamedTuple):
 
     def advance(self, run: Run) -> tuple["Stepping", Floats | None]:
         """The next step, or None when another is not worth its price."""
-        tried = self._tried(run)
+        tried = self.tried(run)
         Y, steps = measured(tried, run), tried.X - self.centre.X
         state = self._learn(tried, Y, steps) if self.trials else self
         state = state._solved(run)
