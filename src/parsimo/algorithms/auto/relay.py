@@ -21,7 +21,7 @@ def serving(steps: Floats, step: Floats) -> Bools:
     """The rows of `steps` whose probes can serve at `step`."""
     factors = steps @ step / (np.vecdot(steps, steps) + 1e-300)
     aside = np.linalg.norm(step - factors[:, None] * steps, axis=1)
-    return np.asarray((1 / STRETCH < factors) & (factors < STRETCH) & (aside < ASIDE * np.linalg.norm(step)))
+    return np.asarray((factors > 1 / STRETCH) & (factors < STRETCH) & (aside < ASIDE * np.linalg.norm(step)))
 
 
 def covered(X: Floats, bases: Floats) -> Bools:
