@@ -77,6 +77,11 @@ def test_meets_a_curved_equality(n_var, budget):
     assert run(cube(ball, n_var, n_eq=1, tolerance=1e-6), budget, 0.04004).stop_reason == "target"
 
 
+def test_has_a_design_within_a_narrow_band_long_before_it_converges():
+    problem = ps.get_problem("cec2017-f3", n_var=24, instance=7)
+    assert run(problem, 1200, 1e300).history.X.shape[0] < 400
+
+
 @BOTH_SEARCHES
 def test_takes_sixty_constraints(n_var, budget):
     from scipy.optimize import linprog

@@ -45,6 +45,8 @@ def solve_quadratics(model: Quadratics, low: Floats, high: Floats) -> Solution:
             matrix = matrix[np.ix_(free, free)]
         matrix += (jacobian[1:].T * stiffness) @ jacobian[1:]
         factor, damping = _factor(matrix, curved_at * (1 / below**2 + 1 / above**2), width, damping)
+        if factor is None:  # rounding has drowned the curvature, so x is as good as it gets
+            break
 
         # The arc bends with the limits, so that it can follow a curved one.
         step, turn = np.zeros((2, len(x)))
@@ -77,8 +79,8 @@ def _slacks(values: Floats, mu: float) -> tuple[Floats, Floats]:
     return small + np.maximum(-values, 0), small + np.maximum(values, 0)
 
 
-def _factor(matrix: Floats, diagonal: Floats, width: Floats, damping: float) -> tuple[Floats, float]:
-    """The Cholesky factor, with about the least damping that gives one."""
+def _factor(matrix: Floats, diagonal: Floats, width: Floats, damping: float) -> tuple[Floats | None, float]:
+    """The Cholesky factor, with about the least damping that gives one, if any does."""
     own = matrix.diagonal() + diagonal
     damping = damping / 8 if damping > 1e-6 else 0.0
     while damping < 1e30:
@@ -87,4 +89,4 @@ def _factor(matrix: Floats, diagonal: Floats, width: Floats, damping: float) -> 
         if not failed:
             return factor, damping
         damping = max(damping * 8, 1e-4)
-    raise np.linalg.LinAlgError("the quadratic model is not finite")
+    return None, damping

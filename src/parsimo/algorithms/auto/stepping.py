@@ -14,7 +14,7 @@ from .barrier import solve_quadratics
 from .evidence import Batch, aims, cell_widths
 from .stencil import SAME, measured
 
-MOST_TRIALS = 9
+MOST_TRIALS, MOST_REPAIRS = 9, 4
 SHRINK = 0.4
 #: A step aims inside each limit by this share of the model's latest error.
 MARGIN = 0.2
@@ -40,6 +40,7 @@ class Stepping(NamedTuple):
     first_id: int
     step: Floats
     trials: int = 0
+    repairs: int = 0
     #: The model's error at the latest step, for each output.
     errors: Floats | None = None
     #: The outputs that the models promised for the first step.
@@ -81,6 +82,8 @@ class Stepping(NamedTuple):
         """The next step, or None when another is not worth its price."""
         tried = self.tried(run)
         Y, steps = measured(tried, run), tried.X - self.centre.X
+        if self.repairs:
+            return self._repair(Y, steps, run)
         state = self._learn(tried, Y, steps) if self.trials else self
         state = state._solved(run)
         gained = state.merits(Y).argmin() > 0
@@ -88,13 +91,36 @@ class Stepping(NamedTuple):
         hoped[0, 1:][~state.watched] = 0
         state = state if self.trials else state._replace(promise=hoped)
         if self.trials >= MOST_TRIALS or (gained and self.trials >= 2 and state._has_enough(Y, hoped, run)):
-            return state, None
+            return state._repair(Y, steps, run)
         X = run.snap(self.centre.X + state.step * 0.7 ** np.arange(8)[:, None])
         X = X[run.fresh(X) & (abs(X - self.centre.X).max(axis=1) > SAME)]
         if not len(X) or abs(steps - state.step).max(axis=1).min() < 1e-9:
-            return state, None
+            return state._repair(Y, steps, run)
         state = state._replace(step=X[0] - self.centre.X[0], batch=self.batch.then(1, run))
         return state._replace(trials=self.trials + 1), X[0]
+
+    def _repair(self, Y: Floats, steps: Floats, run: Run) -> tuple["Stepping", Floats | None]:
+        """Newton's shortest way from the best step into the equalities' bands, which steps seldom hit."""
+        best = int(self.merits(Y).argmin())
+        y, stuck = Y[best, 1:], self.repairs and best < len(Y) - 1
+        if not run.n_eq or stuck or self.repairs >= MOST_REPAIRS or (y <= 0).all():
+            return self, None
+        slopes, x = (self.model.gradient + self.model.bend(steps[best]))[1:], self.centre.X[0] + steps[best]
+        if self.repairs:  # Broyden's update
+            before = int(self.merits(Y[:-1]).argmin())
+            move = steps[best] - steps[before]
+            slopes = slopes + np.outer(y - Y[before, 1:] - slopes @ move, move) / (move @ move)
+        middles = 2 * aims(np.zeros(Y.shape[1]), run)[1:]
+        held = (middles > 0) | (y > 0) | (self.weights > 1e-3 * self.weights.max())
+        changes = np.where(middles > 0, -middles - y, -(1 + MARGIN) * y.clip(0))
+        slopes = slopes * (run.levels == 0) * (abs(x - 0.5) < 0.5)
+        sizes = np.linalg.norm(slopes[held], axis=1) + 1e-300
+        move = np.linalg.lstsq(slopes[held] / sizes[:, None], changes[held] / sizes, rcond=1e-6)[0]
+        X = run.snap((x + move)[None])
+        if not abs(move).max() < self.radius or not run.fresh(X)[0]:
+            return self, None
+        state = self._replace(step=X[0] - self.centre.X[0], batch=self.batch.then(1, run))
+        return state._replace(repairs=self.repairs + 1), X[0]
 
     def _has_enough(self, Y: Floats, hoped: Floats, run: Run) -> bool:
         """A step costs one evaluation and a stencil `n_var`, so a step is worth that share of the lap's gain."""
