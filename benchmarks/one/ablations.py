@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from parsimo.algorithms.auto import descent, evidence, state, turns
+from parsimo.algorithms.auto import descent, state, turns
 from parsimo.models import gaussian_process, quadratics
 
 
@@ -15,7 +15,6 @@ def without(part):
         return patch.object(turns, "available", lambda *arguments: available(*arguments) & others)
     return {
         "processes": patch.object(state, "SCARCE", -1),
-        "aloofness": patch.object(evidence.Evidence, "since", lambda known, _: known),
         "transforms": patch.object(gaussian_process, "WARP_COST", np.inf),
         "wide": patch.object(descent, "FIRST_WIDTH", 0.0),
         "curvature": patch.object(quadratics.Quadratics, "with_secant", lambda model, *_: model),

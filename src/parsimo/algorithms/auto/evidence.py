@@ -65,10 +65,6 @@ class Evidence(NamedTuple):
             done += centre
         return cls.of(done, run.failed[-MEMORY:], run.n_eq)
 
-    def since(self, first_id: int) -> "Evidence":
-        rows = self.id >= first_id
-        return Evidence(self.id[rows], self.X[rows], self.Y[rows])
-
     def near(self, centre: Floats, count: int, newest: int = 0) -> "Evidence":
         """The `count` points nearest to `centre`, with distant clusters thinned, and the `newest` anyway."""
         squares = np.vecdot(self.X - centre, self.X - centre)

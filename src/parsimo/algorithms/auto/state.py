@@ -93,8 +93,8 @@ class State(NamedTuple):
         """A new search from `start`, with what the leader has learnt that still holds there."""
         leader = self.leader
         if uses_processes(run, self.sparse):
-            if isinstance(self.turn.task, Restart):
-                return TrustRegion(start, int(start.id[0]), FIRST_RADIUS / 2, aloof=True)
+            if isinstance(self.turn.task, Restart):  # the leader's length scales may not hold there
+                return TrustRegion(start, int(start.id[0]), FIRST_RADIUS / 2)
             settings = leader.settings if isinstance(leader, TrustRegion) else None
             held = self.turn.task.axis if isinstance(self.turn.task, Swap) else None
             return TrustRegion(

@@ -114,7 +114,7 @@ class Stepping(NamedTuple):
         held = (middles > 0) | (y > 0) | (self.weights > 1e-3 * self.weights.max())
         changes = np.where(middles > 0, -middles - y, -(1 + MARGIN) * y.clip(0))
         slopes = slopes * (run.levels == 0) * (abs(x - 0.5) < 0.5)
-        sizes = np.linalg.norm(slopes[held], axis=1) + 1e-300
+        sizes = np.linalg.norm(slopes[held], axis=1) + 1e-100
         move = np.linalg.lstsq(slopes[held] / sizes[:, None], changes[held] / sizes, rcond=1e-6)[0]
         X = run.snap((x + move)[None])
         if not abs(move).max() < self.radius or not run.fresh(X)[0]:

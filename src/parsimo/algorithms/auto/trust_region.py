@@ -26,7 +26,7 @@ CANDIDATES = 60
 
 class TrustRegion(NamedTuple):
     centre: Points
-    #: Only designs with an id from here on can become the centre.
+    #: Only designs with an id from here on can become the centre. The models learn from all.
     first_id: int
     radius: float
     #: The models' hyperparameters, which each step tunes a little further.
@@ -40,8 +40,6 @@ class TrustRegion(NamedTuple):
     #: The steps taken in this lap, and the longest move of the centre.
     steps: int = 0
     longest: float = 0.0
-    #: Whether the models too learn only from `first_id` on. Older designs would draw a restart back to them.
-    aloof: bool = False
     #: An axis along which it does not move.
     held: int | None = None
 
@@ -67,13 +65,7 @@ class TrustRegion(NamedTuple):
         results, centre = len(run.done) + len(run.failed), self.centre.X[0]
         news = results - self.judged if self.judged else 0
         count = min(4 * run.n_var + 15, MOST_POINTS)
-        evidence = Evidence.recent(run, self.centre)
-        if self.aloof:
-            evidence = evidence.since(self.first_id)
-            if len(evidence.id) < run.n_var // 2 + 2:
-                nearby = centre + rng.uniform(-0.5, 0.5, run.n_var) * self.radius
-                return self._replace(steps=self.steps + 1), nearby
-        evidence = evidence.near(centre, count, newest=min(max(news, 4), count))
+        evidence = Evidence.recent(run, self.centre).near(centre, count, newest=min(max(news, 4), count))
         settings = self.settings
         if settings is None:
             settings = first_settings(len(features(centre, run)), evidence.Y.shape[1])
