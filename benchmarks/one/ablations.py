@@ -12,7 +12,12 @@ def without(part):
     """A context in which `auto` lacks the part: a move in lower case, or one of the names below."""
     if part.upper() in state.Move.__members__:
         available, others = turns.available, np.arange(len(state.Move)) != state.Move[part.upper()]
-        return patch.object(turns, "available", lambda *arguments: available(*arguments) & others)
+
+        def remaining(*arguments):
+            moves = available(*arguments) & others
+            return moves if moves.any() else np.arange(len(moves)) == state.Move.REFINE
+
+        return patch.object(turns, "available", remaining)
     return {
         "processes": patch.object(state, "SCARCE", -1),
         "transforms": patch.object(gaussian_process, "WARP_COST", np.inf),
