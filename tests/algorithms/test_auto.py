@@ -222,7 +222,26 @@ def test_gains_on_a_budget_of_about_two_evaluations_a_variable(n_var, budget, sh
     assert F.min() < share * F[0]
 
 
-def test_every_move_resumes_exactly():
+def test_the_moves_for_kinks_bumps_and_choices_resume_exactly(tmp_path):
+    def simulate(x, y, z, alloy):
+        worst = max(abs(x + y - 0.9), abs(x - z), abs(y - 0.3 * alloy)) + 0.1 * alloy
+        return {"cost": worst + np.sin(25 * max(abs(x - 0.55) - 0.1, 0)) ** 2}
+
+    variables = dict.fromkeys("xyz", ps.Real(0, 1)) | {"alloy": ps.Choice([1, 2, 3])}
+    problem = ps.Problem(simulate, variables, minimize="cost")
+
+    def designs(path):
+        study = ps.Study(problem, 300, study=path)
+        for count in range(300):
+            study.tell(trial := study.ask(1)[0], simulate(**trial.params))
+            if path and count % 7 == 0:
+                study = ps.Study(problem, 300, study=path)
+        return study.result().history.X
+
+    assert_array_equal(designs(tmp_path / "run.db"), designs(None))
+
+
+def test_the_stencil_searches_resume_exactly():
     """The run is stopped at many points, from wide stencils to sweeps, restarts and partial optimization."""
     inner, calls, stops = ps.get_problem("cec2017-f4", n_var=21, instance=1), 0, set()
 

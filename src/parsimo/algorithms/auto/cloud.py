@@ -105,7 +105,7 @@ class Cloud(NamedTuple):
         low, high = np.array([-self.middle, 1 - self.middle]).clip(-reach, reach)
         step = solve_quadratics(trend.pick(rows, np.ones(len(rows))), low, high).x
         if missed[0] > BLIND and self.rounds > 1:
-            return self._replace(spread=BLIND_SHRINK * self.spread, batch=Batch.of(0, run))
+            return self._replace(spread=BLIND_SHRINK * self.spread)
         stride = float(np.sqrt(np.mean(step**2)))
         spread = min(SHRINK * self.spread + 0.4 * stride, 1.1 * self.spread, WIDEST)
         return self._replace(middle=self.middle + step, spread=spread)

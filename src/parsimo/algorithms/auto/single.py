@@ -23,7 +23,7 @@ from .failures import Cautious
 from .partial import Partial
 from .state import Local, Move, State, Task, Turn, uses_processes
 from .trust_region import FIRST_RADIUS, TrustRegion
-from .turns import after_lap, after_scouting, has_returned
+from .verdicts import after_lap, after_scouting, has_returned
 
 #: If this many tasks in a row have nothing to propose, a design is drawn at random.
 IDLE_TASKS = 8

@@ -18,7 +18,7 @@ CANDIDATES, REMEMBERED, MOST_AT_FIRST = 200, 100, 8
 
 class Swap(NamedTuple):
     best: Points
-    #: The designs from which earlier swaps began.
+    #: The designs from which earlier swaps began, after the design that the first one changed.
     earlier: Floats
     #: Whether integers are swapped too. Only Gaussian processes can hold one while they move the others.
     modelled: bool
@@ -46,7 +46,7 @@ class Swap(NamedTuple):
         X[np.arange(len(X)), axes] = np.where(run.unordered[axes], rng.random(len(axes)), neighbours)
         X = run.snap(X)
         near = np.where(run.levels, 0.5 / run.levels.clip(1), TRIED)
-        tried = (abs(X[:, None] - np.vstack([self.earlier, x])) / near).max(axis=2).min(axis=1) < 1
+        tried = np.any([(abs(X - start) < near).all(axis=1) for start in (x, *self.earlier)], axis=0)
         if self.axis >= 0:  # for a worker that would otherwise wait
             return self, X[run.fresh(X).argmax()] + rng.normal(0, TRIED, len(x)) * (run.levels == 0)
         # A sweep may have evaluated the very design already.
