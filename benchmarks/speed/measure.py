@@ -1,12 +1,13 @@
 """Times jobs, and finds their peak memory."""
 
 import multiprocessing
-import resource
+import re
 import signal
 import statistics
 import time
 import tracemalloc
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 #: Once a fork's jobs have taken this many seconds, the rest are left out.
@@ -77,4 +78,5 @@ def forked(warm_up: Callable[[], object], *jobs: Callable[[], object], limit: fl
 
 
 def peak_resident_mib() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    """getrusage would not do: a new program inherits its parent's peak there."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
