@@ -6,8 +6,8 @@ from parsimo.core.arrays import Floats
 
 from .quadratics import Quadratics
 
-#: The prior variances of the coefficients of each square and of each product, beside 1 for each slope.
-SQUARES, PRODUCTS = 0.1, 0.01
+#: The prior variances of the coefficients of 1, of each square and of each product, beside 1 for each slope.
+LEVEL, SQUARES, PRODUCTS = 100, 0.1, 0.01
 RIDGES = 10.0 ** np.arange(-4, 4.1, 0.5)
 
 
@@ -17,7 +17,7 @@ def fit_trend(steps: Floats, Y: Floats) -> tuple[Quadratics, Floats]:
     U, mean = steps / unit, Y.mean(axis=0)
     dots, squares = U @ U.T, U**2 - 1
     radii = squares.sum(axis=1)
-    kernel = 100 + dots + np.outer(radii, radii) + SQUARES * squares @ squares.T + PRODUCTS * dots**2
+    kernel = LEVEL + dots + np.outer(radii, radii) + SQUARES * squares @ squares.T + PRODUCTS * dots**2
     spectrum, basis = np.linalg.eigh(kernel)
     shrink = 1 / (spectrum.clip(0) + RIDGES[:, None])
     weights = basis @ (shrink[..., None] * (basis.T @ (Y - mean)))  # (ridges, points, outputs)
@@ -26,7 +26,7 @@ def fit_trend(steps: Floats, Y: Floats) -> tuple[Quadratics, Floats]:
 
     diagonal = (best @ radii)[:, None] + SQUARES * best @ squares
     model = Quadratics(
-        value=mean + 100 * best.sum(axis=1) - diagonal.sum(axis=1),
+        value=mean + LEVEL * best.sum(axis=1) - diagonal.sum(axis=1),
         gradient=best @ U / unit,
         diagonal=2 * diagonal / unit**2,
         vectors=np.broadcast_to(U / unit, (len(best), *U.shape)),

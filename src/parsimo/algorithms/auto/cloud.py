@@ -89,23 +89,27 @@ class Cloud(NamedTuple):
             return self._replace(rough=False), None
         return self._replace(rough=True, batch=Batch.of(0, run)).step(run, rng)
 
+    def _spreads(self, run: Run) -> Floats:
+        """For each axis. Integers keep enough to change, and choices stay as they are."""
+        return np.asarray(np.maximum(self.spread, cell_widths(run) / 3) * ~run.unordered)
+
     def _pairs(self, count: int, run: Run, rng: Generator) -> Floats:
         """Designs opposite each other, so that their difference shows the slope alone."""
-        steps = rng.normal(size=(count, run.n_var)) * np.maximum(self.spread, cell_widths(run) / 3)
-        return np.asarray(self.middle + np.vstack([steps, -steps]) * ~run.unordered)
+        steps = rng.normal(size=(count, run.n_var)) * self._spreads(run)
+        return np.asarray(self.middle + np.vstack([steps, -steps]))
 
     def _followed(self, points: Points, run: Run) -> "Cloud":
         steps = points.X - self.middle
         if len(points) < 3 or not steps.any():
             return self._replace(spread=BLIND_SHRINK * self.spread)
         trend, missed = fit_trend(steps, measured(points, run))
-        # A limit with no trend is left to the local search that follows.
-        rows = np.flatnonzero(np.append(True, missed[1:] < HEEDED))
-        reach = REACH * np.maximum(self.spread, cell_widths(run) / 3) * ~run.unordered
-        low, high = np.array([-self.middle, 1 - self.middle]).clip(-reach, reach)
-        step = solve_quadratics(trend.pick(rows, np.ones(len(rows))), low, high).x
         if missed[0] > BLIND and self.rounds > 1:
             return self._replace(spread=BLIND_SHRINK * self.spread)
+        # A limit with no trend is left to the local search that follows.
+        rows = np.flatnonzero(np.append(True, missed[1:] < HEEDED))
+        reach = REACH * self._spreads(run)
+        low, high = np.array([-self.middle, 1 - self.middle]).clip(-reach, reach)
+        step = solve_quadratics(trend.pick(rows, np.ones(len(rows))), low, high).x
         stride = float(np.sqrt(np.mean(step**2)))
         spread = min(SHRINK * self.spread + 0.4 * stride, 1.1 * self.spread, WIDEST)
         return self._replace(middle=self.middle + step, spread=spread)

@@ -120,10 +120,10 @@ class Descent(NamedTuple):
     def _probe(self, run: Run, rng: Generator) -> tuple["Descent", Floats | None]:
         state = self if self.batch != NO_BATCH else self._replace(batch=Batch.of(0, run), bases=None)
         x, width, left = self.centre.X[0], self.wide or self.fine, run.budget - run.spent
-        axes = np.flatnonzero(~run.unordered & (offsets_of(state._placed(run), x) == 0))
-        axes = rng.permutation(axes)
+        placed = state._placed(run)
+        axes = rng.permutation(np.flatnonzero(~run.unordered & (offsets_of(placed, x) == 0)))
         if state.bases is not None:
-            served = covered(state._placed(run), state.bases.X)[axes]
+            served = covered(placed, state.bases.X)[axes]
             axes = axes[np.argsort(served, kind="stable")][: max(np.count_nonzero(~served), CHECKED_AXES)]
         axes = axes[: max(left - RESERVE, left // 2)]
         first = stencil_side(x, axes, width, np.zeros(len(x)), run, rng)
@@ -146,11 +146,16 @@ class Descent(NamedTuple):
         """For a worker that would otherwise wait: a probe for the next lap, or else another length of the step."""
         if stepping.trials == 1 and not self.trusted:
             return stepping.along(rng)
-        x, tried = self.centre.X[0] + stepping.step, stepping.tried(run).X
-        bases = np.vstack([x, tried[serving(tried - self.centre.X, stepping.step)]])
+        x = self.centre.X[0] + stepping.step
+        bases = np.vstack([x, self._bases(stepping, stepping.step, run).X])
         axis = rng.permutation(np.flatnonzero(~run.unordered & ~covered(self._placed(run), bases)))[:1]
         probe = stencil_side(x, axis, self.wide or self.fine, 0 * x, run, rng)
         return probe if len(probe) and not self.leap else stepping.along(rng)
+
+    def _bases(self, stepping: Stepping, step: Floats, run: Run) -> Points:
+        """The steps tried so far whose probes can serve at `step`."""
+        tried = stepping.tried(run)
+        return tried[serving(tried.X - self.centre.X, step)]
 
     def _arrived(self, run: Run) -> tuple[Stencil, Floats, Floats]:
         """The stencil so far, the outputs from the centre on, and for each axis the offset of a failed probe."""
@@ -219,16 +224,13 @@ class Descent(NamedTuple):
             return self._replace(stepping=stepping), X
 
         best, gain, skill = stepping.outcome(run)
-        bases = stepping.tried(run)
         stride = float(abs(best.X - self.centre.X).max())
         rested = self._replace(
             centre=best,
             phase="rest",
             batch=stepping.batch if len(run.pending) else NO_BATCH,
             stepping=None,
-            bases=bases[serving(bases.X - self.centre.X, (best.X - self.centre.X)[0])]
-            if len(run.pending)
-            else None,
+            bases=self._bases(stepping, (best.X - self.centre.X)[0], run) if len(run.pending) else None,
             leap=False,
             trusted=skill == 1,
             struggles=stepping.trials > 3 and not self.wide,

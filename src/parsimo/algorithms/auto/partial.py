@@ -15,13 +15,12 @@ from parsimo.core.algorithm import Run
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import Points
 from parsimo.models.rbf import fit_rbf
-from parsimo.models.warping import HUGE
 from parsimo.operators.differential import best_1, binomial, mirror_or_clip, rand_1
 from parsimo.operators.feasibility import feasibility_order, fold_equalities
 from parsimo.operators.partial_ranking import OBJECTIVE, partial_ranking
 
-from ..surrogate_de import FEWEST_PARENTS, as_evaluated
-from .evidence import lap_length, whole_designs
+from ..surrogate_de import FEWEST_PARENTS, as_evaluated, fresh_trials
+from .evidence import lap_length, outputs, whole_designs
 
 #: The target that stands for the objective without its limits.
 ALONE = -2
@@ -87,7 +86,7 @@ class Partial(NamedTuple):
         archive = best + archive[archive.id != best.id[0]]
         if len(archive) < FEWEST_PARENTS:
             return self, None
-        Y = np.hstack([archive.F, archive.G]).clip(-HUGE, HUGE)
+        Y = outputs(archive, n_eq=0)
         f, success = Y[:, 0], self.success.copy()
         succeeded = f.min() < self.least if self.target == ALONE else best.id[0] != self.best_id
         success[self.target] += 0.1 * (succeeded - success[self.target])
@@ -103,7 +102,7 @@ class Partial(NamedTuple):
 
         count = int(np.clip(5 * run.n_var, PARENTS, MOST_TRAINING))
         trials = ranked_trials(archive.X, Y, target, count, predict, run, rng)
-        trial = next((trial for trial in trials if run.fresh(trial[None])[0]), None)
+        trial = next(fresh_trials(trials, np.arange(len(trials)), run), None)
         return Partial(
             success, target, int(best.id[0]), float(f.min()), bool(in_the_way.any()), self.steps + 1
         ), trial

@@ -44,6 +44,10 @@ class Move(IntEnum):
     RESTART = 6
 
 
+#: The moves that seek another optimum than those known.
+FROM_AFAR = (Move.PARTIAL, Move.CLOUD, Move.RESTART)
+
+
 class Turn(NamedTuple):
     move: int
     task: Task

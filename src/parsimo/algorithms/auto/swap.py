@@ -45,10 +45,10 @@ class Swap(NamedTuple):
         X = np.tile(x, (len(axes), 1))
         X[np.arange(len(X)), axes] = np.where(run.unordered[axes], rng.random(len(axes)), neighbours)
         X = run.snap(X)
-        near = np.where(run.levels, 0.5 / run.levels.clip(1), TRIED)
-        tried = np.any([(abs(X - start) < near).all(axis=1) for start in (x, *self.earlier)], axis=0)
         if self.axis >= 0:  # for a worker that would otherwise wait
             return self, X[run.fresh(X).argmax()] + rng.normal(0, TRIED, len(x)) * (run.levels == 0)
+        near = np.where(run.levels, 0.5 / run.levels.clip(1), TRIED)
+        tried = np.any([(abs(X - start) < near).all(axis=1) for start in (x, *self.earlier)], axis=0)
         # A sweep may have evaluated the very design already.
         X += 1e-7 * (0.5 - X) * (run.levels == 0) * rng.random()
         rows = np.flatnonzero(~tried & run.fresh(X))

@@ -12,7 +12,7 @@ from .descent import NO_BATCH, Descent
 from .evidence import Batch, lap_length
 from .partial import Partial
 from .restart import Restart
-from .state import Move, State, Task, Turn, distance, uses_processes
+from .state import FROM_AFAR, Move, State, Task, Turn, distance, uses_processes
 from .swap import Swap
 from .sweep import Prices, Sweep
 from .trust_region import TrustRegion
@@ -35,7 +35,7 @@ def next_turn(state: State, run: Run, rng: Generator) -> State:
     if move != Move.REFINE and isinstance(state.leader, Descent):
         # What the others evaluate is no part of its next stencil.
         state = state._replace(leader=state.leader._replace(batch=NO_BATCH))
-    if move >= Move.PARTIAL:
+    if move in FROM_AFAR:
         state = state.with_optimum(state.best)
     if move == Move.BUNDLE:
         state = state._replace(no_kink=run.spent)

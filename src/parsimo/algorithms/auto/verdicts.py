@@ -9,7 +9,7 @@ from .cloud import Cloud
 from .descent import Descent
 from .evidence import lap_length
 from .partial import Partial
-from .state import Local, Move, Scout, State, distance, uses_processes
+from .state import FROM_AFAR, Local, Move, Scout, State, distance, uses_processes
 from .swap import Swap
 from .trust_region import FIRST_RADIUS, TrustRegion
 from .turns import next_turn
@@ -70,4 +70,4 @@ def _is_lost(state: State, rival: Local, value: float, run: Run) -> bool:
 def has_returned(state: State, rival: Local) -> bool:
     """Whether a rival from afar has come back to where an earlier search ended. Models see that from further away."""
     near = 0.05 if isinstance(rival, TrustRegion) else 1e-4
-    return state.turn.move >= Move.PARTIAL and distance(rival.centre, state.optima) < near
+    return state.turn.move in FROM_AFAR and distance(rival.centre, state.optima) < near
