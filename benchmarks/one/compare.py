@@ -27,12 +27,13 @@ def feasible_values(history):
 def run_with_workers(problem, case, workers, seed):
     """Evaluations that all take equally long, so that each result arrives `workers` proposals late."""
     study = ps.Study(problem, case.budget, seed=seed, study=None)
-    running, values = study.ask(workers), []
+    definition, running, values = problem.definition, study.ask(workers), []
     while running and not (values and values[-1] <= case.target):
         trial = running.pop(0)
-        outputs = problem.evaluate(trial.x)
-        values.append(outputs.F[0, 0] if problem.definition.feasible(outputs)[0] else np.inf)
-        study.tell(trial, np.hstack(outputs)[0])
+        Y = problem.simulate(trial.x[None]).Y
+        outputs = definition.values(trial.x[None], Y)
+        values.append(outputs.F[0, 0] if definition.feasible(outputs)[0] else np.inf)
+        study.tell(trial, dict(zip(definition.outputs, Y[0], strict=True)))
         running += study.ask(1)
     return np.array(values)
 
