@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -30,6 +31,11 @@ class Run(Protocol):
     levels: Ints
     #: The axes that are choices, whose order means nothing.
     unordered: Bools
+    #: The ends of each axis in the user's units, one (low, high) row each, and the axes on a log scale.
+    bounds: Floats
+    log: Bools
+    #: For each axis that is a choice of numbers, those numbers, level by level.
+    numbers: Mapping[int, Floats]
 
     @property
     def budget(self) -> int:
@@ -53,6 +59,19 @@ class Run(Protocol):
 
     def take(self, ids: Ints) -> Points:
         """Points by id, without the memory that `done` costs on very large runs."""
+
+    def outputs(self, ids: Ints) -> Floats:
+        """The simulator's own outputs for these points, one column a number. NaN where none arrived."""
+
+    def pieces(self, X: Floats, Y: Floats) -> Floats:
+        """The user's formulas on points of the unit cube with outputs Y, split at their outermost kinks.
+
+        Each column of [F, G] is the highest of its pieces: `max(stress)` has one for each element.
+        """
+
+    @property
+    def owners(self) -> Ints:
+        """For each piece, its column of [F, G], in rising order."""
 
     def snap(self, X: Floats) -> Floats:
         """The points that would really be evaluated: clipped, with integers and choices rounded."""

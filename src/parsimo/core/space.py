@@ -44,6 +44,13 @@ class Space:
         self.axes = [self.names[i] for i in self._free]
         self.levels = np.where(discrete, self._high - self._low + 1, 0).astype(np.intp)
         self.unordered: Bools = np.array([isinstance(v, Choice) for v in kinds])[self._free]
+        self.bounds, self.log = np.column_stack([self._low, self._high]), log[self._free] > 0
+        self.numbers = {
+            axis: np.array(kind.choices, dtype=float)
+            for axis in np.flatnonzero(self.unordered).tolist()
+            if isinstance(kind := kinds[self._free[axis]], Choice)
+            and all(type(value) in (int, float) for value in kind.choices)
+        }
 
     def __len__(self) -> int:
         return len(self.names)

@@ -44,6 +44,7 @@ class Archive:
         self.n_var, self.n_obj = len(space.axes), problem.n_obj
         self.n_con, self.n_eq = problem.n_ineq + 2 * problem.n_eq, problem.n_eq
         self.levels, self.unordered = space.levels, space.unordered
+        self.bounds, self.log, self.numbers = space.bounds, space.log, space.numbers
         self._done, self._failed = _Shelf(self), _Shelf(self)
         self._repeats = Repeats(space)
         self._latest: tuple[tuple[int, int], Points] | None = None
@@ -98,19 +99,31 @@ class Archive:
     def take(self, ids: Ints) -> Points:
         record, definition = self._record, self._definition
         ids = np.asarray(ids, dtype=np.intp)
-        X, rows = record.X.view.take(ids, axis=0), record.result_row.view[ids]
-        Y = (
-            record.results.view["Y"][rows]
-            if len(record.results)
-            else np.empty((len(ids), len(definition.outputs)))
-        )
-        if record.n_pending:
-            Y[rows < 0] = np.nan
-        values = definition.values(X, Y)
+        X = record.X.view.take(ids, axis=0)
+        values = definition.values(X, self.outputs(ids))
         tags = {name: column.view[ids] for name, column in record.tags.items()}
         return Points(
             ids, self._space.to_unit(X), values.F * definition.signs, definition.one_sided(values), tags
         )
+
+    def outputs(self, ids: Ints) -> Floats:
+        record = self._record
+        if not len(record.results):
+            return np.full((len(ids), len(self._definition.outputs)), np.nan)
+        rows = record.result_row.view[ids]
+        Y: Floats = record.results.view["Y"][rows]
+        if record.n_pending:
+            Y[rows < 0] = np.nan
+        return Y
+
+    def pieces(self, X: Floats, Y: Floats) -> Floats:
+        definition = self._definition
+        values = definition.values(self._space.from_unit(X) if definition.uses_variables else X, Y)
+        return np.hstack([values.F * definition.signs, definition.one_sided(values)])
+
+    @property
+    def owners(self) -> Ints:
+        return np.arange(self.n_obj + self.n_con)
 
     def designs(self, U: Floats) -> Floats:
         """What would be evaluated for the rows of U, in the user's units."""
