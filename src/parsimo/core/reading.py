@@ -1,5 +1,6 @@
 """Finds a user's file, and reads it within a limit."""
 
+import math
 import os
 from pathlib import Path
 
@@ -24,9 +25,21 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
+def encoding_of(data: bytes) -> str:
+    """UTF-8, UTF-16 or Windows-1252, as the name of a codec."""
+    from charset_normalizer import from_bytes
+
+    # Tables and logs look nothing like prose, so the first encoding that fits counts, however untidy its text.
+    # Without its mark, UTF-16 is a candidate only after a zero byte: almost any bytes decode as Chinese.
+    candidates = ["utf_16_le"] if data[1:2] == b"\0" else ["utf_16", "utf_8", "cp1252"]
+    matches = from_bytes(data, steps=1, chunk_size=8, threshold=math.inf, cp_isolation=candidates)
+    return min((match.encoding for match in matches), key=candidates.index, default="utf_8")
+
+
+def as_text(data: bytes) -> str:
+    """Without a byte-order mark. A stray byte becomes U+FFFD."""
+    return data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
+
+
 def read_text(path: Path, limit: int) -> str:
-    try:
-        return read_bytes(path, limit).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path} is not UTF-8 text (line {line}). Save it again as UTF-8.") from None
+    return as_text(read_bytes(path, limit))
