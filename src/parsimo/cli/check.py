@@ -65,9 +65,9 @@ def _design(problem: "Problem", assignments: tuple[str, ...]) -> "Floats":
     """The middle of the box, or else a design that the rules allow, with the user's values put in."""
     import numpy as np
 
-    from parsimo.study.rows import read_variable
     from parsimo.study.rules import repaired
-    from parsimo.study.sheets import Sheet
+    from parsimo.tables.rows import read_variable
+    from parsimo.tables.sheets import Sheet
 
     space = problem.definition.space
     U = np.random.default_rng(0).random((1_000 if problem.has_rules else 1, len(space.axes)))

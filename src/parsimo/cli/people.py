@@ -42,8 +42,8 @@ def ask(path: Path, count: int, pending: bool, study: Path | None, **overrides: 
     """Print new designs as CSV, with empty columns for their outputs."""
     import numpy as np
 
-    from parsimo.core.csv_output import write_csv
-    from parsimo.study.rows import column_name
+    from parsimo.tables.csv_output import write_csv
+    from parsimo.tables.rows import column_name
 
     with _open(path, study, **options.given(overrides)) as opened:
         trials = opened.pending if pending else opened.ask(count)

@@ -56,7 +56,7 @@ def _facts(result: "Result") -> dict[str, Any]:
 @option("--front", is_flag=True, help="Only the best designs.")
 def export(path: Path, study: Path | None, front: bool) -> None:
     """Print every evaluation as CSV. Safe while the study runs."""
-    from parsimo.core.csv_output import write_csv
+    from parsimo.tables.csv_output import write_csv
 
     result = _load(path, study)
     write_csv((result.front if front else result.evaluated).columns(), sys.stdout)

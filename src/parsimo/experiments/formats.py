@@ -9,7 +9,7 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from parsimo.core.csv_output import write_csv
+from parsimo.tables.csv_output import write_csv
 
 from .grid import RECONSTRUCTION
 from .summaries import Summary

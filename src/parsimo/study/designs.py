@@ -1,6 +1,6 @@
 """Evaluated designs in the user's units and signs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from parsimo.core.definition import Values
 from parsimo.core.outcome import Failure
 from parsimo.core.points import total_violation
 from parsimo.journal.record import Origin, Record
+from parsimo.tables.rows import own_column
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -159,11 +160,3 @@ class Designs:
         import pandas as pd
 
         return pd.DataFrame(self.columns())
-
-
-def own_column(name: str, taken: Iterable[str]) -> str:
-    """The name of a column that parsimo adds, which gives way to the user's names."""
-    folded = {other.casefold() for other in taken}
-    while name in folded:
-        name = f"_{name}"
-    return name

@@ -8,10 +8,10 @@ from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.core.outcome import Outcome
 from parsimo.core.variables import Real
 from parsimo.journal.record import Record
+from parsimo.tables.csv_input import read_csv
+from parsimo.tables.rows import blank_outputs, column_name, read_results, read_variable
+from parsimo.tables.sheets import Sheet
 
-from .csv_input import read_csv
-from .rows import blank_outputs, column_name, read_results, read_variable
-from .sheets import Sheet
 from .telling import Contradiction, are_alike, is_news, within_reach
 
 #: Spreadsheets save numbers as they show them, so a design comes back rounded: by these shares.

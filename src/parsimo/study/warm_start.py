@@ -14,14 +14,14 @@ from parsimo.core.outcome import Outcome
 from parsimo.core.reading import user_path
 from parsimo.journal.record import Origin, Record
 from parsimo.journal.store import is_database
+from parsimo.tables.csv_input import read_csv
+from parsimo.tables.rows import blank_outputs, own_column, read_results, read_variable
+from parsimo.tables.sheets import Sheet, folded_name
 
-from .csv_input import read_csv
-from .designs import Designs, own_column
+from .designs import Designs
 from .failures import lacks_outputs
 from .ledger import Ledger
 from .result import Result, load
-from .rows import blank_outputs, read_results, read_variable
-from .sheets import Sheet, folded_name
 from .telling import Contradiction, add_news, is_news, within_reach
 
 _ROUNDING, _LAST_DIGITS = 1e-5, 1e-13

@@ -1,5 +1,7 @@
 """Designs and results out of a sheet's columns."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from parsimo.core.arrays import Bools, Floats
@@ -8,7 +10,6 @@ from parsimo.core.errors import suggest
 from parsimo.core.outcome import Failure, Outcome, read_outputs
 from parsimo.core.variables import Choice, Integer
 
-from .designs import own_column
 from .sheets import Sheet, folded
 
 _OWN_COLUMNS = ("trial", "feasible", "failure", "imported", "seconds")
@@ -28,6 +29,14 @@ _NO_FAILURE = {
     "\u2013",
     "\u2014",
 }
+
+
+def own_column(name: str, taken: Iterable[str]) -> str:
+    """The name of a column that parsimo adds, which gives way to the user's names."""
+    folded = {other.casefold() for other in taken}
+    while name in folded:
+        name = f"_{name}"
+    return name
 
 
 def column_name(name: str, definition: Definition) -> str:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from parsimo.core.arrays import Floats
-from parsimo.core.csv_output import from_spreadsheet
 from parsimo.core.errors import InputError, closest, listed
 
+from .csv_output import from_spreadsheet
 from .numerals import decimal_marks, is_missing, readings
 
 

@@ -1,0 +1,1 @@
+"""Tables of designs and results, in and out, as spreadsheets and other programs save them."""
