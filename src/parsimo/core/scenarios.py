@@ -1,0 +1,142 @@
+"""The conditions under which a design must hold: corners, load cases, operating points."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from .arrays import Floats, Ints
+from .errors import InputError, listed
+
+MOST_SCENARIOS = 100_000
+
+#: Every combination of some lists of values, or one mapping for each scenario.
+ScenarioSpec = Mapping[str, Iterable[Any]] | Sequence[Mapping[str, Any]] | None
+
+
+class Scenarios:
+    """A table with a row for each scenario. A problem without scenarios has one row, with no columns."""
+
+    def __init__(self, given: ScenarioSpec = None) -> None:
+        rows = _combinations(given) if isinstance(given, Mapping) else _listed_rows(given)
+        self.names: list[str] = list(rows[0])
+        self._rows = [tuple(_plain(name, row[name]) for name in self.names) for row in rows]
+        self._places: dict[tuple[Any, ...], int] = {}
+        for place, row in enumerate(self._rows):
+            if self._places.setdefault(row, place) != place:
+                raise InputError(f"The scenario {self.describe(place)} is given twice. Keep one.")
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scenarios) and self.to_json() == other.to_json()
+
+    def row(self, place: int) -> dict[str, Any]:
+        """One scenario as a simulator takes it."""
+        return dict(zip(self.names, self._rows[place], strict=True))
+
+    def place_of(self, values: Mapping[str, Any]) -> int | None:
+        """The scenario that has these values, if there is one."""
+        return self._places.get(tuple(values[name] for name in self.names))
+
+    def describe(self, place: int) -> str:
+        return ", ".join(f"{name} = {value}" for name, value in self.row(place).items())
+
+    def values(self, name: str) -> list[Any]:
+        """One parameter in each scenario."""
+        column = self.names.index(name)
+        return [row[column] for row in self._rows]
+
+    def columns(self, places: Ints) -> dict[str, Any]:
+        """The scenarios of many runs, as one array for each name."""
+        columns = {}
+        for name in self.names:
+            values = self.values(name)
+            alike = self._is_numeric(name) or len({type(value) for value in values}) == 1
+            columns[name] = np.array(values, dtype=None if alike else object)[places]
+        return columns
+
+    def numbers(self, name: str) -> Floats:
+        """One parameter in each scenario, for a formula."""
+        if not self._is_numeric(name):
+            raise InputError(
+                f'"{name}" is not a number in every scenario, so a formula cannot use it. '
+                "Have the simulator put out the number that you need."
+            )
+        return np.array(self.values(name), dtype=float)
+
+    def coordinates(self) -> Floats:
+        """A point of a unit cube for each scenario, so that alike ones lie close. Text is one-hot."""
+        axes = []
+        for name in self.names:
+            if self._is_numeric(name):
+                numbers = self.numbers(name)
+                axes.append((numbers[:, None] - numbers.min()) / (np.ptp(numbers) or 1))
+                continue
+            kinds: dict[Any, int] = {}
+            codes = np.array([kinds.setdefault(value, len(kinds)) for value in self.values(name)])
+            if len(kinds) <= min(len(self) // 2, 50):  # a name for each scenario tells nothing of likeness
+                axes.append(np.eye(len(kinds))[codes])
+        return np.hstack([np.empty((len(self), 0)), *axes])
+
+    def _is_numeric(self, name: str) -> bool:
+        return all(isinstance(value, int | float) for value in self.values(name))
+
+    def to_json(self) -> list[dict[str, Any]] | None:
+        """What `Scenarios` takes to make this table again."""
+        return [self.row(place) for place in range(len(self))] if self.names else None
+
+
+def _combinations(lists: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    levels = []
+    for name, values in lists.items():
+        if isinstance(values, set | frozenset | Mapping):
+            raise InputError(f'Give the values of "{name}" in the scenarios as a list, not {values!r:.80}.')
+        levels.append(
+            list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+        )
+        if not levels[-1]:
+            raise InputError(f'"{name}" has no values in the scenarios. Give it some, or remove it.')
+    _refuse_too_many(math.prod(map(len, levels)))
+    return [dict(zip(lists, values, strict=True)) for values in product(*levels)]
+
+
+def _listed_rows(given: Any) -> list[Mapping[str, Any]]:
+    if hasattr(given, "to_dict"):  # a DataFrame
+        given = given.to_dict("records")
+    rows = [] if given is None else list(given) if isinstance(given, Iterable) else [given]
+    _refuse_too_many(len(rows))
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, Mapping):
+            raise InputError(
+                'Give the scenarios as lists to combine, such as {"celsius": [-40, 125]}, '
+                f"or as one dict for each, not {given!r:.80}."
+            )
+        if row.keys() != rows[0].keys():
+            raise InputError(
+                f"Scenario {number} has {listed(row) or 'no values'}, but the first has {listed(rows[0])}. "
+                "Give each the same names."
+            )
+    return rows or [{}]
+
+
+def _refuse_too_many(count: int) -> None:
+    if count > MOST_SCENARIOS:
+        raise InputError(
+            f"There are {count:,} scenarios, past the limit of {MOST_SCENARIOS:,}. "
+            "List the combinations that matter, one by one."
+        )
+
+
+def _plain(name: Any, value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(name, str) or not name:
+        raise InputError(f"A scenario's value needs a name in text, not {name!r}.")
+    if not isinstance(value, str | int | float | None) or value != value or value in (math.inf, -math.inf):
+        raise InputError(
+            f'"{name}" is {value!r:.80} in a scenario. Give text, a finite number, a boolean or None.'
+        )
+    return value
