@@ -1,0 +1,64 @@
+"""The contract between the portfolio and its strategies, which know nothing of each other."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, Self
+
+from numpy.random import Generator
+
+from parsimo.core.algorithm import Proposal, Run
+from parsimo.core.arrays import Floats
+from parsimo.core.points import Points
+
+#: The tag that holds a design's strategy, as its place in the portfolio.
+SOURCE = "strategy"
+
+
+class Standing(Protocol):
+    """The best that has been found so far, as a named tuple."""
+
+    def elites(self, run: Run) -> Points:
+        """The best design, or with several objectives the best designs along the front."""
+
+    def after(self, told: Points, run: Run) -> tuple[Self, Floats]:
+        """The standing with these results, and what each gained: 0 for nothing, about 1 for a full step."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What one strategy may know."""
+
+    run: Run
+    standing: Standing
+    source: int
+
+    @cached_property
+    def elites(self) -> Points:
+        return self.standing.elites(self.run)
+
+    def own(self, points: Points) -> Points:
+        """Those that this strategy proposed, as in `own(run.pending)`."""
+        return points[points.tag(SOURCE) == self.source]
+
+
+class Strategy(Protocol):
+    """A named tuple that is its own state, with defaults for a fresh one.
+
+    It may lose its turn after any proposal, and later goes on where it was.
+    """
+
+    def applies(self, context: Context) -> bool:
+        """Whether it has anything to do."""
+
+    def promise(self, context: Context) -> float:
+        """From 0 to 1, the gain an evaluation that its own evidence foretells, for work that pays late."""
+
+    def propose(self, n: int, context: Context, rng: Generator) -> Proposal:
+        """Designs for `n` idle workers, with itself as it then stands for the proposal's `state`.
+
+        It may bring fewer, or more where the work cannot be split. With none it passes the turn on, as it
+        should while it awaits results.
+        """
+
+    def update(self, told: Points, context: Context) -> Self:
+        """Take in its own successes. Its failures are in `context.own(run.failed)`."""
