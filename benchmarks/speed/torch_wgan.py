@@ -16,7 +16,7 @@ def _module(weights, device):
 
 
 class TorchTrainer:
-    """Stands in for `wgan.trained`. It copies the first weights it gets, and then keeps its own."""
+    """Stands in for `wgan_training.train`. It copies the first weights it gets, and then keeps its own."""
 
     def __init__(self, device):
         self.device, self.generator = device, None

@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
 from measure import Timing, interleaved, peak_resident_mib
@@ -60,7 +61,7 @@ def training(n_var, sides, torch_device):
             yield gan
 
     jobs = [
-        rounds(wgan.trained if side == "jax" else _torch_trainer(torch_device)).__next__ for side in sides
+        rounds(_jax_trainer() if side == "jax" else _torch_trainer(torch_device)).__next__ for side in sides
     ]
     for job in jobs:
         job()
@@ -79,11 +80,17 @@ def whole_run(suite, side, seed):
     import parsimo as ps
 
     if side == "torch":
-        wgan.trained = _torch_trainer("cpu")
+        sys.modules["parsimo.models.wgan_training"] = SimpleNamespace(train=_torch_trainer("cpu"))
     problem = ps.get_problem(suite, n_obj=3)
     result = ps.minimize(problem, 15 * POPULATION, "rvea-wg", seed, study=None, progress=False)
     seconds, mib = time.process_time(), peak_resident_mib()
     return [Timing(seconds, ps.igd(result.population.F, problem.reference_front()), mib)]
+
+
+def _jax_trainer():
+    from parsimo.models.wgan_training import train
+
+    return train
 
 
 def _torch_trainer(device):

@@ -26,7 +26,7 @@ def test_a_trained_generator_learns_a_known_distribution_and_an_untrained_one_do
     assert (errors(gan) > [0.4, 0.2]).all()
     for _ in range(20):
         real = start + rng.random((ROWS, 1)) * (end - start)
-        gan = wgan.trained(gan, wgan.lessons(real, real[:0], EPOCHS, ROWS, rng))
+        gan = wgan_training.train(gan, wgan.lessons(real, real[:0], EPOCHS, ROWS, rng))
     assert (errors(gan) < [0.1, 0.08]).all()
 
 
@@ -58,7 +58,7 @@ def test_a_step_of_adam_is_the_published_formula(steps):
 def test_the_critic_is_pretrained_only_when_there_are_rejects(n_rejects, critic_steps):
     rng = np.random.default_rng(0)
     lessons = wgan.lessons(rng.random((7, N_VAR)), rng.random((n_rejects, N_VAR)), EPOCHS, ROWS, rng)
-    gan = wgan.trained(wgan.untrained(N_VAR, rng), lessons)
+    gan = wgan_training.train(wgan.untrained(N_VAR, rng), lessons)
     assert (gan.critic.steps, gan.generator.steps) == (critic_steps, EPOCHS)
 
 
@@ -66,7 +66,7 @@ def test_pretraining_teaches_the_critic_to_prefer_survivors_to_rejects():
     rng = np.random.default_rng(0)
     real, rejects = rng.uniform(0.5, 1, (20, N_VAR)), rng.uniform(0, 0.5, (20, N_VAR))
     before = wgan.untrained(N_VAR, rng)
-    after = wgan.trained(before, wgan.lessons(real, rejects, 0, ROWS, rng))
+    after = wgan_training.train(before, wgan.lessons(real, rejects, 0, ROWS, rng))
     critic = wgan.critic_layers(after.critic.weights)
     real_scores, reject_scores = (wgan.forward(critic, 2 * X - 1) for X in (real, rejects))
     assert real_scores.min() > reject_scores.max()

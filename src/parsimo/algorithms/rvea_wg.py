@@ -49,9 +49,11 @@ class RVEAWG(VectorGuided[State]):
         # 2. Pre-train the critic on good points against rejects, train both networks, and draw offspring.
         #    Many idle workers, or rules that turn most offspring down, ask again before much is known.
         if finished >= state.next_training:
+            from parsimo.models.wgan_training import train  # JAX takes a second to load
+
             real, rejects = _best_fronts(state.selection.survivors), run.take(state.selection.rejects).X
             lessons = wgan.lessons(real.clip(0, 1), rejects.clip(0, 1), self.epochs, size, rng)
-            state = State(state.selection, wgan.trained(state.gan, lessons), finished + size // 2)
+            state = State(state.selection, train(state.gan, lessons), finished + size // 2)
         children = wgan.sample(state.gan, size, rng)
         # 3. Mutation.
         return Proposal(polynomial_mutation(children, rng, levels=run.levels), state)

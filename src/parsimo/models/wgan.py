@@ -1,6 +1,6 @@
 """A Wasserstein GAN with gradient penalty (Gulrajani et al., 2017) over the unit cube, as plain arrays.
 
-Every random number is drawn here by NumPy, from the caller's generator. Only training needs JAX.
+Every random number is drawn here by NumPy, from the caller's generator. Only `wgan_training` needs JAX.
 """
 
 import math
@@ -138,12 +138,6 @@ def lessons(real: Floats, rejects: Floats, epochs: int, rows: int, rng: Generato
         noise=rng.standard_normal((steps[0], CRITIC_STEPS + 1, BATCH, NOISE), dtype=np.float32),
         first_epoch=0 if len(rejects) else PRETRAINING,
     )
-
-
-def trained(gan: WGAN, lessons: Lessons) -> WGAN:
-    from .wgan_training import train  # JAX takes a second to load
-
-    return train(gan, lessons)
 
 
 def _centred(X: Floats) -> Array:

@@ -186,25 +186,26 @@ class Result:
 
     def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
         """Write one HTML file that shows the answer and works offline."""
-        from parsimo.report import write_report
-
-        return write_report(self, user_path("path", path))
+        return Path(_pictures().write_report(self, user_path("path", path)))
 
     def plot(self) -> Any:
         """A Plotly figure: the convergence, or with several objectives the front."""
-        from parsimo.report import plot
-
-        return plot(self)
+        return _pictures().plot(self)
 
     def _repr_html_(self) -> str:
-        from parsimo.report import notebook_html
-
-        return notebook_html(self)
+        return str(_pictures().notebook_html(self))
 
     def __repr__(self) -> str:
         from .summary import summary
 
         return summary(self)
+
+
+def _pictures() -> Any:
+    """The one place where a layer reaches up, so that a result can show itself."""
+    from parsimo import report
+
+    return report
 
 
 def _non_dominated(designs: Designs) -> Designs:
