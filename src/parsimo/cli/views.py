@@ -66,9 +66,17 @@ def export(path: Path, study: Path | None, front: bool) -> None:
 @options.any_study
 @options.study
 @option("--output", "-o", type=Path, help="By default STUDY.html, beside the study.")
-def report(path: Path, study: Path | None, output: Path | None) -> None:
+@option("--watch", is_flag=True, help="Rewrite it as results arrive, until Ctrl-C. The open page follows.")
+def report(path: Path, study: Path | None, output: Path | None, watch: bool) -> None:
     """Write one HTML file that shows the answer, and works offline. Safe while the study runs."""
-    print(_load(path, study).report(output or stored_path(path, study).with_suffix(".html")))
+    from parsimo.report import watch_study, write_report
+
+    stored = stored_path(path, study)
+    output, study_file = output or stored.with_suffix(".html"), path if options.is_study_file(path) else None
+    if watch:
+        watch_study(lambda: _load(path, study), stored, output, study_file)
+    else:
+        print(write_report(_load(path, study), output, study_file))
 
 
 @command("list")

@@ -28,7 +28,7 @@ from .table import Table, affordable_rows, telling_rows
 from .timeline import MOST_WORKERS, timeline
 
 
-def write_report(result: Result, path: Path) -> Path:
+def write_report(result: Result, path: Path, study_file: Path | None = None, watch_key: str = "") -> Path:
     """The file appears whole or not at all."""
     target = path.resolve()
     if target.suffix.lower() not in (".html", ".htm"):
