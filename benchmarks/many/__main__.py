@@ -12,7 +12,6 @@ from pathlib import Path
 import cases
 import numpy as np
 from solvers import solve
-from wgan_source import KINDS
 
 from parsimo.algorithms.auto.front.elites import Frame, representatives
 
@@ -154,15 +153,8 @@ def large(results):
         row(case.label(), case.n_obj, case.evaluations(), peer, ours, 1000 * seconds / case.evaluations())
 
 
-def wgan(results):
-    heading("Problem", "`auto`", *(f"+ {kind}" for kind in KINDS))
-    for case in cases.ABLATION:
-        solvers = ["auto", *(f"auto+{kind}" for kind in KINDS)]
-        row(case.label(), *(results.mean(case, solver, seeds=3) for solver in solvers))
-
-
 if __name__ == "__main__":
-    suites = {suite.__name__: suite for suite in (paper, beyond, constrained, small, large, wgan)}
+    suites = {suite.__name__: suite for suite in (paper, beyond, constrained, small, large)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="+", choices=suites)
     parser.add_argument("--results", type=Path, default=Path("parsimo-bench/many.jsonl"))

@@ -168,11 +168,3 @@ LARGE = [
     Case("lsmop1", 3, "shuffled"),
     Case("lsmop1", 10, "shuffled"),
 ]
-#: Where the survey finds no exact answer, so that a better source of designs would show.
-ABLATION = [
-    Case("dtlz2", 3, "mixed"),
-    Case("dtlz3", 3, "mixed"),
-    Case("wfg7", 3),
-    Case("wfg9", 3),
-    Case("lsmop1", 3, "shifted", budget=900, n_var=1000),
-]

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from wgan_source import WithWGAN
 
 import parsimo as ps
 from parsimo.operators.lattice import default_population, lattice
@@ -21,8 +20,7 @@ def solve(solver, problem, budget, seed):
         return _pymoo(solver.removeprefix("pymoo-"), problem, budget, seed)
     if solver == "optuna-tpe":
         return _optuna(problem, budget, seed)
-    algorithm = WithWGAN(solver.removeprefix("auto+")) if "+" in solver else solver
-    result = ps.minimize(problem, budget=budget, algorithm=algorithm, seed=seed, study=None, progress=False)
+    result = ps.minimize(problem, budget=budget, algorithm=solver, seed=seed, study=None, progress=False)
     return Outcome(_scored(problem, result.population), _scored(problem, result.history))
 
 
