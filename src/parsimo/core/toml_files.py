@@ -1,5 +1,6 @@
 """TOML files checked against a model, with errors in the file's own terms."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -50,10 +51,22 @@ class Table(BaseModel):
 Model = TypeVar("Model", bound=BaseModel)
 
 
+#: Strings and comments, which stay as they are, or else what a word processor or a web page puts in.
+_TYPESET = re.compile(
+    r""""{3}(?:\\.|[^\\])*?(?:"{3}|\Z)|'{3}.*?(?:'{3}|\Z)|"(?:\\.|[^"\\\n])*"?|'[^'\n]*'?|#[^\n]*"""
+    r"|(?P<space>[^\S\t\r\n ]|[\u200b\ufeff])|(?P<minus>[\u2212\u2013])",
+    re.DOTALL,
+)
+
+
+def _as_typed(match: re.Match[str]) -> str:
+    return " " if match["space"] else "-" if match["minus"] else match[0]
+
+
 def read_toml(path: Path, model: type[Model]) -> Model:
     text = read_text(path, limits.STUDY_FILE_BYTES)
     try:
-        return model.model_validate(tomllib.loads(text))
+        return model.model_validate(tomllib.loads(_TYPESET.sub(_as_typed, text)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f"{path} is not valid TOML: {error}.\nPut text in straight quotes, write numbers as 0.5 or 1e-3, "

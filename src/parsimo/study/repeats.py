@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from parsimo.core.arrays import Bools, Floats
 from parsimo.core.space import Space
+from parsimo.core.variables import Real
 
 Keys = NDArray[np.uint64]
 
@@ -18,9 +19,12 @@ _CACHED_NUMBERS = 2**15
 
 class Repeats:
     def __init__(self, space: Space) -> None:
-        self._log = np.flatnonzero([getattr(variable, "log", False) for variable in space.variables.values()])
+        whole = np.array([not isinstance(variable, Real) for variable in space.variables.values()])
+        is_log = np.array([getattr(variable, "log", False) for variable in space.variables.values()])
+        self._log = np.flatnonzero(is_log & ~whole)
         low, high = self._on_scale(np.array([space.low, space.high]))
         self._steps = _GRID / np.where(high > low, high - low, 1).clip(min=1e-290)
+        self._steps[whole] = 1
         self._offset = _ROUNDER - np.rint(low * self._steps)
         self._multipliers = np.random.default_rng(0).integers(2**64, size=len(space), dtype=np.uint64)
         self._keys: set[int] = set()

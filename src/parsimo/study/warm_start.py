@@ -15,8 +15,9 @@ from parsimo.core.reading import user_path
 from parsimo.journal.record import Origin, Record
 from parsimo.journal.store import is_database
 from parsimo.tables.csv_input import read_csv
+from parsimo.tables.headings import folded_name
 from parsimo.tables.rows import blank_outputs, own_column, read_results, read_variable
-from parsimo.tables.sheets import Sheet, folded_name
+from parsimo.tables.sheets import Sheet
 
 from .designs import Designs
 from .failures import lacks_outputs
@@ -54,6 +55,7 @@ def add_warm_start(ledger: Ledger, source: Any) -> None:
     for origin, rows in ((Origin.IMPORTED, new[inside]), (Origin.OUTSIDE, new[~inside])):
         if len(rows):
             ledger.tell(record.add_designs(X[rows], {}, origin), outcome[rows.tolist()], now, now)
+    sheet.notes.log()
 
 
 def _answers(record: Record, X: Floats, rows: Ints, outcome: Outcome) -> tuple[dict[int, int], Ints]:

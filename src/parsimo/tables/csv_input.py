@@ -1,59 +1,214 @@
-"""CSV as spreadsheets save it: with any separator, title rows and ragged rows."""
+"""Tables as spreadsheets and programs save them: with any separator, title rows, units and ragged rows."""
 
 import csv
 import io
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
+
+import numpy as np
 
 from parsimo.core import limits
+from parsimo.core.arrays import Floats
 from parsimo.core.errors import InputError, listed
 from parsimo.core.reading import read_text
 
-from .sheets import Sheet, folded_name
+from .headings import Expected
+from .numerals import is_missing, starts_as_number
+from .sheets import Sheet
 
-_TITLE_ROWS = 50
+_TITLE_ROWS, _TITLE_CHARACTERS = 200, 2**18
+_WIDE_GAP, _GAP = "  ", " "
+_SEPARATORS = (";", "\t", ",", "|", _WIDE_GAP, _GAP)
+#: A cell between spaces: in quotes, or a word with any unit in brackets after it.
+_CELLS = {
+    _WIDE_GAP: re.compile(r'"([^"]*)"|(\S+(?: \S+)*)'),
+    _GAP: re.compile(r'"([^"]*)"|(\S+)'),
+}
+_HEADINGS = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^()\[\]]*[)\]])?)')
+_COMMENT = re.compile(r"\s*(?:#+|%+|//|!)\s*")
+
+Row = tuple[int, list[str]]
+
+
+class _Header(NamedTuple):
+    matches: int
+    separator: str
+    line: int
+    cells: list[str]
 
 
 def read_csv(path: Path, expected: Sequence[str]) -> Sheet:
+    """The table under the row that holds most of the `expected` names."""
     text = read_text(path, limits.DATA_FILE_BYTES)
+    if text.startswith("PK\x03\x04") or (path.suffix.lower() == ".xls" and "\0" in text[:512]):
+        raise InputError(f"{path} is a workbook or an archive. Save the sheet as CSV.")
+    lines, names = io.StringIO(text, newline=None).readlines(), Expected(expected)
     try:
-        matches, place, separator = _find_header(text, expected)
-        if not matches:
+        header = _find_header(lines, names)
+        if not header.matches:
             raise InputError(f"{path} has no header row with the columns {listed(expected)}. Add one.")
-        reader = _reader(text, separator)
-        header = next(islice(reader, place, None))
-        numbered = [(reader.line_num, row) for row in reader if "".join(row).strip() and row != header]
+        rows = [row for row in _rows(lines, header.separator, header.line) if "".join(row[1]).strip()]
     except csv.Error as error:
         raise InputError(f"{path} is not readable as CSV: {error}. Save it again as CSV.") from None
-    width = len(header)
-    while not header[width - 1].strip():
+    wanted = [place for place, cell in enumerate(header.cells) if names.match(cell)]
+    remarks = [line for line, _ in rows if _is_comment(lines[line - 1], header)]
+    rows = _without(rows, remarks)
+    align = _spaced if header.separator in _CELLS else _delimited
+    headings = align(path, lines, header, rows, wanted)
+    wanted = [place for place, cell in enumerate(headings) if names.match(cell)]
+    wordy = _wordy(rows, headings, wanted)
+    units = dict(rows[:1]).get(wordy[0], []) if wordy else []
+    rows = _without(rows, wordy)
+
+    columns = list(zip(*(row for _, row in rows), strict=True)) or [()] * len(headings)
+    sheet = Sheet(str(path), headings, columns, [line for line, _ in rows], expected, units)
+    titles = [line for line, title in enumerate(lines[: header.line - 1], 1) if re.search(r"\w", title)]
+    sheet.notes.add("above the header: skipped", titles)
+    sheet.notes.add("without numbers, such as units or remarks: skipped", sorted(remarks + wordy))
+    return sheet
+
+
+def read_column(path: Path, heading: str) -> Floats:
+    """The numbers under a heading. The column may end before the others, but has no gaps."""
+    sheet = read_csv(path, [heading])
+    sheet.require([heading])
+    written = np.flatnonzero([bool(text) for text in sheet.texts(heading)])
+    if not len(written):
+        raise InputError(f'{path} has no numbers under "{heading}". Check the column.')
+    values = sheet.numbers(heading)[: written[-1] + 1]
+    for row in np.flatnonzero(~np.isfinite(values)).tolist():
+        raise sheet.error(row, f"{heading} has no value. Fill it in, or delete the row.")
+    sheet.notes.log()
+    return values
+
+
+def _rows(lines: list[str], separator: str, skip: int = 0) -> Iterator[Row]:
+    """Each with the number of its last line."""
+    if separator in _CELLS:
+        for line, text in enumerate(islice(lines, skip, None), skip + 1):
+            yield line, _split(text, _CELLS[separator])
+    else:
+        reader = csv.reader(
+            islice(lines, skip, None), delimiter=separator, skipinitialspace=separator != "\t"
+        )
+        for row in reader:
+            yield skip + reader.line_num, row
+
+
+def _split(text: str, cell: re.Pattern[str]) -> list[str]:
+    return [quoted or bare for quoted, bare in cell.findall(text)]
+
+
+def _find_header(lines: list[str], names: Expected) -> _Header:
+    ends = np.cumsum([len(line) for line in lines[:_TITLE_ROWS]])
+    head = lines[: min(_TITLE_ROWS, np.searchsorted(ends, _TITLE_CHARACTERS) + 1)]
+    head = [line[mark.end() :] if (mark := _COMMENT.match(line)) else line for line in head]
+    candidates = [_header_at(head, separator, names) for separator in _SEPARATORS]
+    # A separator that is in the header at all beats one that is not, unless it is a space.
+    return max(candidates, key=lambda h: (h.matches, h.line, len(h.cells) > 1 and h.separator not in _CELLS))
+
+
+def _header_at(head: list[str], separator: str, names: Expected) -> _Header:
+    """A title may hold the names too, so of equals the last one before any numbers counts."""
+    best, has_numbers = _Header(0, separator, 0, []), False
+    rows = _rows(head, separator)
+    if separator == _GAP:
+        rows = ((line, _split(text, _HEADINGS)) for line, text in enumerate(head, 1))
+    for line, cells in rows:
+        words = [cell for cell in cells if not starts_as_number(cell)]
+        matches = len({names.match(cell) for cell in (cells if words else ())} - {None})
+        if matches > best.matches or (matches == best.matches > 0 and not has_numbers):
+            best, has_numbers = _Header(matches, separator, line, cells), False
+        has_numbers |= line > best.line and len(words) < len(cells)
+    return best
+
+
+def _is_comment(line: str, header: _Header) -> bool:
+    """Unlike "#12,3.5,..." or "#N/A,...", a comment lacks the separators of a row."""
+    mark = _COMMENT.match(line)
+    return bool(mark and (mark[0][-1] in " \n" or line.count(header.separator) < len(header.cells) - 1))
+
+
+def _without(rows: list[Row], lines: Collection[int]) -> list[Row]:
+    skipped = set(lines)
+    return [row for row in rows if row[0] not in skipped]
+
+
+def _delimited(
+    path: Path, lines: list[str], header: _Header, rows: list[Row], wanted: list[int]
+) -> list[str]:
+    """Bring every row to the header's width, in place, and return the headings."""
+    separator, width = header.separator, len(header.cells)
+    while not header.cells[width - 1].strip():
         width -= 1
-    for line, row in numbered:
-        if len(row) != width:
-            if "".join(row[len(header) :]).strip() or (separator == "," and "".join(row[width:]).strip()):
+    for line, row in rows:
+        for cell in row if "\n" in "".join(row) else ():
+            if any(_looks_like_row(text, separator, width) for text in cell.split("\n")[1:]):
                 raise InputError(
-                    f"{path}, row {line} has {len(row)} cells but the header has {width}. "
-                    "Put quotes around decimal commas, or save the file with semicolons. Nothing was changed."
+                    f'{path}: the cell "{cell.splitlines()[0][:40]}" opens a quote that swallows the rows up to '
+                    f"row {line}. Close the quote. Nothing was changed."
                 )
-            row[:] = [*row, *[""] * width][:width]
-    columns = list(zip(*(row for _, row in numbered), strict=True)) or [()] * width
-    return Sheet(str(path), header[:width], columns, [line for line, _ in numbered], expected)
+        if len(row) == width:
+            continue
+        beyond = row[width if separator == "," else len(header.cells) :]
+        if "".join(beyond).strip() and any(map(starts_as_number, row)):
+            raise InputError(
+                f"{path}, row {line} has {len(row)} cells but the header has {width}. Put quotes around "
+                "decimal commas and text with commas, or save the file with semicolons. Nothing was changed."
+            )
+        row[:] = [*row, *[""] * width][:width]
+    return header.cells[:width]
 
 
-def _find_header(text: str, expected: Sequence[str]) -> tuple[int, int, str]:
-    """The first row that, split at some separator, holds most of the names: how many, where, and which."""
-    names = set(map(folded_name, expected))
-    candidates = (
-        (len(names & set(map(folded_name, row))), place, separator)
-        for separator in ",;\t|"
-        for place, row in enumerate(islice(_reader(text, separator), _TITLE_ROWS))
-    )
-    return max(candidates, key=lambda found: (found[0], -found[1]), default=(0, 0, ","))
+def _looks_like_row(text: str, separator: str, width: int) -> bool:
+    cells = text.split(separator)
+    return len(cells) >= width - 1 and sum(map(starts_as_number, cells)) > 1
 
 
-def _reader(text: str, separator: str) -> Any:
-    return csv.reader(
-        io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=separator != "\t"
-    )
+def _spaced(path: Path, lines: list[str], header: _Header, rows: list[Row], wanted: list[int]) -> list[str]:
+    """The same for columns set apart by spaces, where a blank cell or one of two words shifts the rest."""
+    headings, width = header.cells, len(header.cells)
+    for line, row in rows:
+        wide, narrow = (_split(lines[line - 1], cell) for cell in _CELLS.values())
+        joins_numbers = any(" " in cell and any(map(starts_as_number, cell.split())) for cell in wide)
+        row[:] = wide if len(wide) == width or (len(wide) == width - 1 and not joins_numbers) else narrow
+    data = [(line, row) for line, row in rows if any(map(starts_as_number, row))]
+    # R and pandas number the rows in a column with no heading.
+    counts = [int(row[0]) for _, row in data if row[0].isdecimal() and len(row) == width + 1]
+    is_numbered = counts[:1] in ([0], [1]) and counts == list(range(counts[0], counts[0] + len(data)))
+    if is_numbered and (wanted[-1] == width - 1 or len(counts) > 2):
+        headings, width, wanted = ["", *headings], width + 1, [place + 1 for place in wanted]
+    last = [row[width - 1] for _, row in data if len(row) >= width]
+    ends_in_notes = wanted[-1] < width - 1 and not any(map(starts_as_number, last))
+    for line, row in data:
+        if len(row) != width and not (ends_in_notes and len(row) >= width - 1):
+            raise InputError(
+                f"{path}, row {line} has {len(row)} cells but the header has {width}. Between spaces, write "
+                "nan for a blank cell and put quotes around text of several words. Nothing was changed."
+            )
+    for _, row in rows:
+        row[:] = [*[*row, *[""] * width][: width - 1], " ".join(row[width - 1 :])]
+    return headings
+
+
+def _wordy(rows: list[Row], headings: list[str], wanted: list[int]) -> list[int]:
+    """The lines that have no number where the others do: units, rulers, remarks and the header again."""
+    numeric = [place for place in wanted if any(starts_as_number(row[place]) for _, row in rows)]
+    textual = sorted(set(wanted) - set(numeric))
+    found = []
+    for line, row in rows:
+        if any(starts_as_number(row[place]) for place in numeric):
+            continue
+        words = [row[place].strip() for place in numeric if not is_missing(row[place].strip())]
+        is_named = any(re.search(r"\w", row[place]) for place in textual)
+        # With one column of numbers, a word in it is more likely a slip, which gets its own error.
+        if row[wanted[0]].strip() == headings[wanted[0]].strip() or (
+            (len(numeric) > 1 and (words or not is_named))
+            or (line == rows[0][0] and words)
+            or (words and not re.search(r"\w", "".join(words)) and not is_named)
+        ):
+            found.append(line)
+    return found

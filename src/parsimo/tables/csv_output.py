@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Mapping
+from io import TextIOWrapper
 from typing import Any, TextIO
 
 import numpy as np
@@ -23,6 +24,8 @@ def from_spreadsheet(text: str) -> str:
 
 def write_csv(columns: Mapping[str, Any], stream: TextIO) -> None:
     """Numbers keep every digit, and a value that did not arrive is blank."""
+    if isinstance(stream, TextIOWrapper):  # a failure may quote a file name that is no valid text
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerow(map(spreadsheet_safe, columns))
     writer.writerows(zip(*map(_cells, columns.values()), strict=True))

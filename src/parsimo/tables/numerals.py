@@ -12,11 +12,17 @@ _NUMBER = {
     )
     for point, group in (".,", ",.")
 }
+#: "1/s" is a unit.
+_START = re.compile(r"\s*'?(?!1/[^\W\d])[-+\u2212]?[.,]?\d")
 _PLAIN = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2019": "'"})
 
 
 def is_missing(text: str) -> bool:
     return text.lower() in _MISSING or bool(_SHEET_ERROR.fullmatch(text))
+
+
+def starts_as_number(text: str) -> bool:
+    return bool(_START.match(text))
 
 
 def readings(text: str) -> dict[str, float]:

@@ -10,7 +10,8 @@ from parsimo.core.errors import suggest
 from parsimo.core.outcome import Failure, Outcome, read_outputs
 from parsimo.core.variables import Choice, Integer
 
-from .sheets import Sheet, folded
+from .headings import folded
+from .sheets import Sheet
 
 _OWN_COLUMNS = ("trial", "feasible", "failure", "imported", "seconds")
 _NO_FAILURE = {
@@ -94,7 +95,7 @@ def read_results(sheet: Sheet, definition: Definition) -> Outcome:
             outcome.failures[row] = Failure(reason)
     own = {column_name(name, definition) for name in _OWN_COLUMNS}
     for name in sheet.unused():
-        if name.casefold() not in own and sheet.header.count(name) == 1:
+        if name.casefold() not in own:
             try:
                 cells = [None if np.isnan(value) else value for value in sheet.numbers(name).tolist()]
             except ValueError:

@@ -1,7 +1,6 @@
 """A table of designs, from a file or from memory, whose columns are found by name."""
 
-import re
-import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
 from typing import Any
@@ -12,16 +11,9 @@ from parsimo.core.arrays import Floats
 from parsimo.core.errors import InputError, closest, listed
 
 from .csv_output import from_spreadsheet
+from .headings import Expected, element, folded_name, without_unit
+from .notes import Notes
 from .numerals import decimal_marks, is_missing, readings
-
-
-def folded(text: str) -> str:
-    """Without what typing and saving change: letter case, the form of accents, and the kind of space."""
-    return unicodedata.normalize("NFKC", text).casefold()
-
-
-def folded_name(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", folded(from_spreadsheet(name.strip())))
 
 
 class Sheet:
@@ -37,13 +29,21 @@ class Sheet:
         columns: Sequence[Any],
         rows: Sequence[object],
         expected: Collection[str] = (),
+        units: Sequence[str] = (),
     ) -> None:
         self.source, self._rows, self._expected = source, rows, set(expected)
+        self.notes = Notes(source)
         self.header = [from_spreadsheet(str(name).strip()) for name in header]
+        self._units = [unit.strip().strip("()[]") for unit in units] or [""] * len(header)
         self._columns = columns
         self._places: dict[str, list[int]] = {}
-        for place, name in enumerate(self.header):
-            self._places.setdefault(folded_name(name), []).append(place)
+        names, as_written = Expected(expected), set(map(folded_name, self.header))
+        for place, heading in enumerate(self.header):
+            name = folded_name(heading)
+            # "mass (kg)" is the column of mass, unless there is one of just that name.
+            if (match := names.match(heading)) and match not in as_written:
+                name, (self.header[place], self._units[place]) = match, without_unit(heading)
+            self._places.setdefault(name, []).append(place)
         self._used: set[int] = set()
         self._column_marks = cache(lambda name: decimal_marks(self.texts(name)))
 
@@ -52,6 +52,26 @@ class Sheet:
 
     def error(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.source}, row {self._rows[row]}: {problem} Nothing was changed.")
+
+    def note(self, reason: str, rows: Iterable[int]) -> None:
+        self.notes.add(reason, (self._rows[row] for row in rows))
+
+    def unit(self, name: str) -> str:
+        """As its heading or a row of units states it."""
+        place = self._place(name)
+        return "" if place is None else self._units[place]
+
+    @cached_property
+    def _lengths(self) -> dict[str, int]:
+        lengths: dict[str, int] = {}
+        for array, index in filter(None, map(element, self._places)):
+            lengths[array] = max(lengths.get(array, 0), index + 1)
+        return lengths
+
+    def elements(self, name: str) -> list[str]:
+        """The columns that hold `name`: itself, or those of an array."""
+        length = 0 if name in self else min(self._lengths.get(folded_name(name), 0), len(self.header) + 1)
+        return [f"{name}[{index}]" for index in range(length)] or [name]
 
     def _place(self, name: str) -> int | None:
         places = self._places.get(folded_name(name), [])
@@ -67,14 +87,15 @@ class Sheet:
     def require(self, names: Iterable[str]) -> None:
         """Each needs a column of its own."""
         taken: dict[int | None, str] = {}
-        for name in sorted(names, key=lambda name: name not in self.header):
+        headings = set(self.header)
+        for name in sorted(names, key=lambda name: name not in headings):
             if (place := self._place(name)) is None or place in taken:
-                match = closest(name, set(self.header) - self._expected)
+                match = closest(name, headings - self._expected)
                 remedy = f'Rename "{match}" if that is it.' if match else f"It has {listed(self.header)}."
                 raise InputError(f'{self.source} has no column "{name}". {remedy}')
             taken[place] = name
 
-    def _cells(self, name: str) -> Any:
+    def cells(self, name: str) -> Any:
         place = self._place(name)
         if place is None:
             return [""] * len(self)
@@ -82,11 +103,17 @@ class Sheet:
         return self._columns[place]
 
     def unused(self) -> list[str]:
-        return [name for place, name in enumerate(self.header) if name and place not in self._used]
+        """The other headings, but for those that stand twice."""
+        counts = Counter(self.header)
+        return [
+            name
+            for place, name in enumerate(self.header)
+            if name and counts[name] == 1 and place not in self._used
+        ]
 
     def texts(self, name: str) -> list[str]:
         """A missing column is all blank."""
-        cells = self._cells(name)
+        cells = self.cells(name)
         cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
         return [
             ""
@@ -97,7 +124,7 @@ class Sheet:
 
     def numbers(self, name: str) -> Floats:
         """NaN where a cell is blank or says that there is no value."""
-        cells = self._cells(name)
+        cells = self.cells(name)
         if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
             return cells.astype(float)
         texts = self.texts(name)

@@ -1,0 +1,106 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import parsimo as ps
+from parsimo.tables.csv_input import read_column
+
+PROBLEM = ps.Problem(
+    None,
+    {"w": ps.Real(0, 50), "alloy": ps.Choice(["al", "mild steel"])},
+    minimize="mass",
+    constraints="tip <= 9",
+)
+CLEAN = "w,alloy,mass,tip,notes\n1.5,al,7.25,3,at 80 °C\n20,mild steel,6.5,-4,\n"
+
+
+def imported(text, encoding="utf-8"):
+    Path("old.csv").write_bytes(text.encode(encoding))
+    return ps.Study(PROBLEM, 1, "random", study=None, warm_start="old.csv").result().imported
+
+
+def assert_clean(rows):
+    assert_array_equal(np.hstack([rows.X, rows.Y]), [[1.5, 0, 7.25, 3], [20, 1, 6.5, -4]])
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_files_from_windows_read_as_clean_ones(encoding):
+    rows = imported(CLEAN.replace(",", "\t").replace("\n", "\r\n"), encoding)
+    assert_clean(rows)
+    assert rows[0]["notes"] == "at 80 °C"
+
+
+@pytest.mark.parametrize(
+    ("text", "notice"),
+    [
+        (CLEAN.replace("\n", "\nmm,,kg,1/s,\n", 1), "1 row (2) without numbers"),
+        (CLEAN.replace("\n", "\n-,-,-,-,\n", 1) + "Checked, twice, by, the, lab, today\n", "2 rows (2, 5)"),
+        (
+            "mass and tip\n# w (mm),alloy,Mass [kg],tip / mm\n1.5,al,7.25,3\n# 9,al,1,1\n20,mild steel,6.5,-4",
+            "(1) above",
+        ),
+        ('%eval_id w alloy mass tip\n1 1.5 al 7.25 3\n2 20 "mild steel" 6.5 -4\n', ""),
+        (
+            "  w  alloy       mass (kg)  tip  notes\n---  ---  ---  ---\n1.5  al  7.25 3  not bad\n 20  mild steel  6.5  -4\n",
+            "(2)",
+        ),
+        ('"w" "alloy" "mass" "tip"\n"1" 1.5 "al" 7.25 3\n"2" 20 "mild steel" 6.5 -4\n', ""),
+        (
+            "| w | alloy | mass | tip |\n|---|---|---|---|\n| 1.5 | al | 7.25 | 3 |\n| 20 | mild steel | 6.5 | -4 |",
+            "(2)",
+        ),
+    ],
+    ids=["units", "footer", "comments", "dakota", "aligned", "r", "markdown"],
+)
+def test_other_layouts_read_as_clean_ones_and_skipped_rows_are_counted(text, notice, caplog):
+    assert_clean(imported(text))
+    assert notice in caplog.text and bool(notice) == bool(caplog.text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("w alloy mass tip\n1 al 2 3\n1 al 3\n", "row 3 has 3 cells"),
+        ("day w alloy mass tip run\nMay 1 al 2 3 7\nMay 5 1 al 2 3 8\n", "row 3 has 7 cells"),
+        ('w,alloy,mass,tip,notes\n1,al,2,3,"5 inch\n2,al,2,3,\n', "opens a quote that swallows"),
+        ("w,alloy,mass (kg),mass (lb),tip\n1,al,2,3,4\n", '2 columns named "mass"'),
+        ("PK\x03\x04", "is a workbook"),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused(text, message):
+    with pytest.raises(ps.InputError, match=message):
+        imported(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "delay\n1,5\n2,25\n",
+        "delay of unit 7\nt Delay\ns ms\n0 1.5\n1 2.25\n",
+        "t,delay (s)\n0,1.5\n1,2.25\n2,\n",
+    ],
+)
+def test_a_column_of_data_is_read_by_its_heading(text):
+    Path("data.csv").write_text(text)
+    assert read_column(Path("data.csv"), "delay").tolist() == [1.5, 2.25]
+
+
+def test_a_gap_in_a_column_of_data_is_refused():
+    Path("data.csv").write_text("t,delay\n0,1\n1,\n2,3\n")
+    with pytest.raises(ps.InputError, match="row 3: delay has no value"):
+        read_column(Path("data.csv"), "delay")
+
+
+def test_a_study_file_pasted_from_a_web_page_is_read(cli):
+    text = 'budget =\xa03\nminimize = "y"\n[variables]\n'
+    text += 'x = { low = \u22122, high = \u22122 }\nc = { choices = ["a\xa0b"] }\n'
+    Path("lab.toml").write_text(text, "utf-8")
+    assert "0,-2.0,a\xa0b," in cli("ask", "lab.toml").out
+
+
+def test_a_failure_that_is_no_valid_text_is_exported(cli):
+    with ps.Study(PROBLEM, 1, "random", study="run.db") as study:
+        study.tell(study.ask()[0], failed="cannot mesh tr\udce4ger.stp")
+    assert "tr\\udce4ger.stp" in cli("export", "run.db").out
