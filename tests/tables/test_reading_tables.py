@@ -43,7 +43,8 @@ def test_files_from_windows_read_as_clean_ones(encoding):
         ),
         ('%eval_id w alloy mass tip\n1 1.5 al 7.25 3\n2 20 "mild steel" 6.5 -4\n', ""),
         (
-            "  w  alloy       mass (kg)  tip  notes\n---  ---  ---  ---\n1.5  al  7.25 3  not bad\n 20  mild steel  6.5  -4\n",
+            "  w  alloy       mass (kg)  tip  notes\n---  ---  ---  ---\n"
+            "1.5  al  7.25 3  not bad\n 20  mild steel  6.5  -4\n",
             "(2)",
         ),
         ('"w" "alloy" "mass" "tip"\n"1" 1.5 "al" 7.25 3\n"2" 20 "mild steel" 6.5 -4\n', ""),

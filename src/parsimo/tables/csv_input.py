@@ -174,7 +174,8 @@ def _spaced(path: Path, lines: list[str], header: _Header, rows: list[Row], want
     for line, row in rows:
         wide, narrow = (_split(lines[line - 1], cell) for cell in _CELLS.values())
         joins_numbers = any(" " in cell and any(map(starts_as_number, cell.split())) for cell in wide)
-        row[:] = wide if len(wide) == width or (len(wide) == width - 1 and not joins_numbers) else narrow
+        lacks_notes = 1 < len(wide) == width - 1 > wanted[-1] and not joins_numbers
+        row[:] = wide if len(wide) == width or lacks_notes else narrow
     data = [(line, row) for line, row in rows if any(map(starts_as_number, row))]
     # R and pandas number the rows in a column with no heading.
     counts = [int(row[0]) for _, row in data if row[0].isdecimal() and len(row) == width + 1]
