@@ -45,7 +45,7 @@ def check(file: Path, at: tuple[str, ...]) -> None:
     record = Record(definition)
     record.set(budget=1, seed=0, algorithm=["check", {}])
     ids = record.add_designs(X, {})
-    definition.fail_undefined(X, ids, outcome)
+    record.judge(X, ids, outcome)
     record.add_outcome(ids, outcome, start, end)
     warn_of_shadowed_outputs(record, ids)
     result = Result(record)

@@ -30,6 +30,8 @@ class VariableTable(Table):
     high: Number | None = None
     log: bool = False
     integer: bool = False
+    step: Number | None = None
+    size: Whole | None = None
     choices: list[Any] | None = None
 
     @model_validator(mode="before")
@@ -48,11 +50,11 @@ class VariableTable(Table):
         return self
 
     def variable(self) -> Variable:
-        if self.choices is not None and self.model_fields_set == {"choices"}:
-            return Choice(self.choices)
+        if self.choices is not None and self.model_fields_set <= {"choices", "size"}:
+            return Choice(self.choices, self.size)
         if self.choices is not None or self.low is None or self.high is None:
             raise ValueError("give both low and high, or else choices alone.")
-        return (Integer if self.integer else Real)(self.low, self.high, self.log)
+        return (Integer if self.integer else Real)(self.low, self.high, self.log, self.step, self.size)
 
 
 class SimulatorTable(Table):

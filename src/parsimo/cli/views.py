@@ -45,9 +45,9 @@ def _facts(result: "Result") -> dict[str, Any]:
         "feasible": result.feasible,
         "front_size": len(result.front),
         "best": next(iter(result.answer), None),
-        "margins": [margin._asdict() for margin in result.margins()],
+        "margins": [margin._asdict() | {"where": margin.where} for margin in result.margins()],
     }
-    return json.loads(json.dumps(facts), parse_constant=lambda _: None)  # type: ignore[no-any-return]  # NaN is not JSON
+    return json.loads(json.dumps(facts, default=lambda array: array.tolist()), parse_constant=lambda _: None)  # type: ignore[no-any-return]  # NaN is not JSON
 
 
 @command

@@ -24,9 +24,6 @@ class Run(Protocol):
     #: The axes of the unit cube. Variables with equal bounds are left out.
     n_var: int
     n_obj: int
-    #: The columns of G: the inequalities, then h - tolerance for each equality, then -h - tolerance.
-    n_con: int
-    n_eq: int
     #: How many values each axis can take; 0 for a real variable.
     levels: Ints
     #: The axes that are choices, whose order means nothing.
@@ -36,6 +33,16 @@ class Run(Protocol):
     log: Bools
     #: For each axis that is a choice of numbers, those numbers, level by level.
     numbers: Mapping[int, Floats]
+
+    @property
+    def n_con(self) -> int:
+        """The columns of G: the inequalities, then h - tolerance for each equality, then -h - tolerance.
+
+        A limit on an array counts once for each element, so this is final only once `done` has a row.
+        """
+
+    @property
+    def n_eq(self) -> int: ...
 
     @property
     def budget(self) -> int:
@@ -66,12 +73,16 @@ class Run(Protocol):
     def pieces(self, X: Floats, Y: Floats) -> Floats:
         """The user's formulas on points of the unit cube with outputs Y, split at their outermost kinks.
 
-        Each column of [F, G] is the highest of its pieces: `max(stress)` has one for each element.
+        Each column of [F, G] is the highest of its pieces: `max(stress)` has one for each element. Integers
+        and steps are read unrounded, so that the pieces are smooth in X.
         """
 
     @property
     def owners(self) -> Ints:
         """For each piece, its column of [F, G], in rising order."""
+
+    def squares(self, X: Floats, Y: Floats) -> Floats | None:
+        """The residuals, if the one objective rises with the sum of their squares. X and Y are as in `pieces`."""
 
     def snap(self, X: Floats) -> Floats:
         """The points that would really be evaluated: clipped, with integers and choices rounded."""

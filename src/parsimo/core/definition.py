@@ -1,22 +1,31 @@
 """Everything about a problem except its function: what a stored study knows of it."""
 
+import copy
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import limits
 from .arrays import Bools, Floats, Ints
+from .data import checked_data
 from .errors import InputError, listed, suggest, whole_number
 from .expressions import Constraint, Objective, parse_constraints, parse_objective
+from .formulas import Formula, size_of
+from .layout import Layout
 from .outcome import Failure, Outcome
 from .space import Space
 from .variables import Choice
 
 
 class Values(NamedTuple):
-    """Objectives in the user's signs, inequalities (g <= 0) and equalities (h = 0), one row a design."""
+    """Objectives in the user's signs, inequalities (g <= 0) and equalities (h = 0), one row a design.
+
+    A limit on an array has a column for each element.
+    """
 
     F: Floats
     G: Floats
@@ -24,6 +33,8 @@ class Values(NamedTuple):
 
 
 class Definition:
+    """It takes each output for one number, until `sized` says which are arrays."""
+
     def __init__(
         self,
         space: Space,
@@ -34,6 +45,8 @@ class Definition:
         name: str = "",
         simulator: Mapping[str, str] | None = None,
         rule_functions: int = 0,
+        data: Mapping[str, Any] | None = None,
+        sizes: Mapping[str, int] | None = None,
     ) -> None:
         if not minimize and not maximize:
             raise InputError(
@@ -47,44 +60,90 @@ class Definition:
         self.simulator = dict(simulator or {})
         #: How many rules are functions, which a stored study cannot hold.
         self.rule_functions = rule_functions
-        variables = space.variables
-        self.objectives = [parse_objective(text, False, variables) for text in minimize]
-        self.objectives += [parse_objective(text, True, variables) for text in maximize]
+        variables = space.declared
+        self.data = data = checked_data(data, variables)
+        self.objectives = [parse_objective(text, False, variables, data) for text in minimize]
+        self.objectives += [parse_objective(text, True, variables, data) for text in maximize]
         if len({objective.text for objective in self.objectives}) < len(self.objectives):
             raise InputError(f"An objective is given twice in {listed([*minimize, *maximize])}. Keep one.")
-        self.constraints = [part for text in constraints for part in parse_constraints(text, variables)]
+        self.constraints = [part for text in constraints for part in parse_constraints(text, variables, data)]
         self.inequalities = [limit for limit in self.constraints if limit.relation != "=="]
         self.equalities = [limit for limit in self.constraints if limit.relation == "=="]
-        self.rules = [part for text in require for part in parse_constraints(text, variables)]
+        self.rules = [part for text in require for part in parse_constraints(text, variables, data)]
         #: Multiplies F into the form in which every objective is minimized.
         self.signs = np.array([-1.0 if objective.maximize else 1.0 for objective in self.objectives])
-        self.tolerances = np.array([limit.tolerance for limit in self.equalities])
+        #: In the order of their columns.
+        self.limits = self.inequalities + self.equalities
 
         self.formulas: list[Objective | Constraint] = [*self.objectives, *self.constraints]
         used = dict.fromkeys(name for part in self.formulas for name in part.names)
-        #: The outputs that a simulator must deliver: the columns of Y.
-        self.outputs = [name for name in used if name not in space.variables]
+        #: The outputs that a simulator must deliver.
+        self.outputs = [name for name in used if name not in variables]
         #: Whether finite outputs can still give a value that is not finite, as log(-1) does.
         self.has_formulas = not all(part.plain for part in self.formulas)
-        #: The texts of the columns of F, G and H.
-        self._texts = [o.text for o in self.objectives] + [
-            c.text for c in self.inequalities + self.equalities
-        ]
-        #: Whether Y is [F, G, H] as it stands.
-        self._is_array_form = self.outputs == [
-            re.sub(r" <= 0$| == 0 \+- .*", "", text) for text in self._texts
-        ]
         for rule in self.rules:
-            for unknown in (name for name in rule.names if name not in space.variables):
+            for unknown in (name for name in rule.names if name not in variables):
                 raise InputError(
                     f'The rule "{rule.text}" uses "{unknown}", which is not a variable. '
-                    f"{suggest(unknown, space.names)} A limit on an output belongs in the constraints."
+                    f"{suggest(unknown, variables)} A limit on an output belongs in the constraints."
                 )
             used.update(dict.fromkeys(rule.names))
-        self._inputs = [(i, name, self._numbers(name)) for i, name in enumerate(space.names) if name in used]
+        self._inputs = [
+            (name, columns, self._numbers(name))
+            for name, columns in space.layout.slices.items()
+            if name in used
+        ]
+        self._variable_sizes = {name: variables[name].size or 1 for name, _, _ in self._inputs}
+        if misfit := self._measure([*self.objectives, *self.limits, *self.rules], self._variable_sizes)[1]:
+            raise InputError(f"The formula {misfit.reason}.")
+        self._lay_out(sizes or {})
+
+    def sized(self, sizes: Mapping[str, int]) -> "Definition":
+        """The same, for outputs of these lengths."""
+        sized = copy.copy(self)
+        sized._lay_out(sizes)
+        return sized
+
+    def _lay_out(self, sizes: Mapping[str, int]) -> None:
+        #: The columns of Y.
+        self.layout = Layout(self.outputs, sizes)
+        known = dict.fromkeys(self.outputs, 1) | self.layout.sizes | self._variable_sizes
+        #: `misfit` is why the formulas cannot take outputs of these lengths. Their values are then NaN.
+        widths, self.misfit = self._measure([*self.objectives, *self.limits], known)
+        widths = widths[len(self.objectives) :]
+        #: For each of `limits`, its columns in [G, H].
+        self.limit_columns = [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
+        #: The columns of G, and the tolerance of each column of H.
+        self.n_ineq = sum(widths[: len(self.inequalities)])
+        self.tolerances = np.repeat(
+            np.array([limit.tolerance for limit in self.equalities]), widths[len(self.inequalities) :]
+        )
+        plain = [re.sub(r" <= 0$| == 0 \+- .*", "", part.text) for part in (*self.objectives, *self.limits)]
+        #: Whether Y is [F, G, H] as it stands.
+        self._is_array_form = self.outputs == plain and not self.misfit
+
+    @staticmethod
+    def _measure(
+        parts: list[Objective | Constraint], sizes: Mapping[str, int]
+    ) -> tuple[list[int], Failure | None]:
+        """How many elements each part has, or why one of them does not fit."""
+        widths = []
+        for part in parts:
+            formula: Formula = part.value if isinstance(part, Objective) else part.difference
+            try:
+                widths.append(size_of(formula, sizes) or 1)
+            except InputError as error:
+                return [1] * len(parts), Failure(f'"{part.text}" does not fit: {error}')
+            if isinstance(part, Objective) and widths[-1] > 1:
+                reason = (
+                    f'"{part.text}" does not fit: it has {widths[-1]:,} elements, and an objective is one number. '
+                    "Put it in max(), min(), sum(), mean() or rms()"
+                )
+                return [1] * len(parts), Failure(reason, kind="setup")
+        return widths, None
 
     def _numbers(self, name: str) -> Floats | None:
-        variable = self.space.variables[name]
+        variable = self.space.declared[name]
         if not isinstance(variable, Choice):
             return None
         if not all(isinstance(value, int | float) for value in variable.choices):
@@ -96,8 +155,8 @@ class Definition:
 
     def _inputs_by_name(self, X: Floats) -> dict[str, Floats]:
         return {
-            name: X[:, i].copy() if numbers is None else numbers[X[:, i].astype(int)]
-            for i, name, numbers in self._inputs
+            name: X[..., columns].copy() if numbers is None else numbers[X[..., columns].astype(int)]
+            for name, columns, numbers in self._inputs
         }
 
     @property
@@ -105,34 +164,44 @@ class Definition:
         """Whether `values` reads X at all."""
         return bool(self._inputs)
 
-    @property
+    @cached_property
     def rule_variables(self) -> set[str]:
-        return {name for rule in self.rules for name in rule.names}
+        """As `space.names` has them: an array stands for all its elements."""
+        space, used = self.space, {name for rule in self.rules for name in rule.names}
+        return {label for name in used for label in space.names[space.layout.slices[name]]}
 
     def by_name(self, X: Floats, Y: Floats) -> dict[str, Floats]:
-        """The columns that the formulas read: contiguous, so that a row rounds alike in any batch."""
-        return dict(zip(self.outputs, Y.T.copy(), strict=True)) | self._inputs_by_name(X)
+        """What the formulas read, elements last: contiguous, so that a row rounds alike in any batch."""
+        outputs = {name: Y[..., columns].copy() for name, columns in self.layout.slices.items()}
+        return outputs | self._inputs_by_name(X)
 
     def values(self, X: Floats, Y: Floats) -> Values:
-        if self._is_array_form:
-            n_obj, n_ineq = len(self.objectives), len(self.inequalities)
-            return Values(
-                Y[:, :n_obj].copy(), Y[:, n_obj : n_obj + n_ineq].copy(), Y[:, n_obj + n_ineq :].copy()
-            )
+        n_obj = len(self.objectives)
+        if self.misfit:
+            Y = np.full((len(Y), n_obj + len(self.limits)), np.nan)
+        if self._is_array_form or self.misfit:
+            end = n_obj + self.n_ineq
+            return Values(Y[:, :n_obj].copy(), Y[:, n_obj:end].copy(), Y[:, end:].copy())
         columns = self.by_name(X, Y)
         with np.errstate(all="ignore"):
             return Values(
-                _stacked(len(X), [objective.value(columns) for objective in self.objectives]),
-                _stacked(len(X), [limit.excess(columns) for limit in self.inequalities]),
-                _stacked(len(X), [limit.excess(columns) for limit in self.equalities]),
+                _stacked(len(Y), [objective.value(columns) for objective in self.objectives]),
+                _stacked(len(Y), [limit.excess(columns) for limit in self.inequalities]),
+                _stacked(len(Y), [limit.excess(columns) for limit in self.equalities]),
             )
 
     def fail_undefined(self, X: Floats, rows: Ints, outcome: Outcome) -> None:
         """Fail the rows of `outcome`, which are X[rows], for which a formula has no finite value."""
         if not self.has_formulas:
             return
-        for row, column in np.argwhere(~np.isfinite(np.hstack(self.values(X[rows], outcome.Y)))).tolist():
-            outcome.failures.setdefault(row, Failure(f'"{self._texts[column]}" has no finite value'))
+        undefined = ~np.isfinite(np.hstack(self.values(X[rows], outcome.Y)))
+        for row in np.flatnonzero(undefined.any(axis=1)).tolist():
+            column = int(undefined[row].argmax()) - len(self.objectives)
+            parts = (
+                limit for limit, own in zip(self.limits, self.limit_columns, strict=True) if column < own.stop
+            )
+            text = (self.objectives[column] if column < 0 else next(parts)).text
+            outcome.failures.setdefault(row, Failure(f'"{text}" has no finite value'))
 
     def one_sided(self, values: Values) -> Floats:
         """Every limit as g <= 0: the inequalities, then h - tolerance, then -h - tolerance."""
@@ -161,6 +230,8 @@ class Definition:
             "require": [rule.text for rule in self.rules],
             "simulator": self.simulator,
             "rule_functions": self.rule_functions,
+            "data": {name: values.tolist() for name, values in self.data.items()},
+            "sizes": self.layout.sizes,
         }
 
     @classmethod
@@ -173,7 +244,7 @@ class Definition:
 
     def differences(self, now: "Definition") -> Iterator[str]:
         """How `now` departs from this, the stored definition, in all but its simulator."""
-        old, new = self.space.variables, now.space.variables
+        old, new = self.space.declared, now.space.declared
         for name in old | new:
             if old.get(name) != new.get(name):
                 was, is_now = old.get(name, "absent"), new.get(name, "absent")
@@ -184,6 +255,9 @@ class Definition:
         for key in ("minimize", "maximize", "constraints", "require"):
             if _unspaced(stored[key]) != _unspaced(current[key]):
                 yield f"{key} is [{listed(stored[key])}] in the study but [{listed(current[key])}] now"
+        for name in self.data | now.data:
+            if not np.array_equal(self.data.get(name, np.nan), now.data.get(name, np.nan)):
+                yield f'the data "{name}" have changed'
         if self.rule_functions != now.rule_functions:
             yield f"require has {self.rule_functions} function(s) in the study but {now.rule_functions} now"
         if self.name != now.name:
@@ -195,4 +269,4 @@ def _unspaced(texts: Iterable[str]) -> list[str]:
 
 
 def _stacked(rows: int, columns: list[Any]) -> Floats:
-    return np.array(columns, dtype=float).reshape(len(columns), rows).T.copy()
+    return np.concatenate(columns, axis=1) if columns else np.empty((rows, 0))

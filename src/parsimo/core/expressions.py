@@ -2,32 +2,33 @@
 
 import ast
 import re
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from . import limits
+from .arrays import Floats
 from .errors import InputError, suggest
+from .formulas import (
+    REDUCTIONS,
+    UNARY,
+    Constant,
+    Formula,
+    Index,
+    Name,
+    Operation,
+    Reduction,
+    parts_of,
+    size_of,
+)
 
 EQUALITY_TOLERANCE = 1e-4
 
-Formula = Callable[[Mapping[str, Any]], Any]
+Data = Mapping[str, Floats]
 
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
-    ast.Pow: np.power,
-    ast.Mod: np.mod,
-    ast.USub: np.negative,
-    ast.UAdd: np.positive,
-}
-_UNARY = {name: getattr(np, name) for name in ("abs", "sqrt", "exp", "log", "log10", "sin", "cos", "tan")}
-_FOLDS: dict[str, Callable[..., Any]] = {"min": np.minimum, "max": np.maximum}
+_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**", ast.Mod: "%"}
 _NAME = re.compile(r"`([^`]+)`|(?<![\w.])([^\W\d][\w.]*)")
 _NAME_ONE = "name an output or a variable. An output called pi goes in backquotes."
 _TYPESET = str.maketrans({"\u2264": "<=", "\u2265": ">=", "\u2212": "-", "\u00b1": "+-", "^": "**"})
@@ -36,10 +37,10 @@ _TYPESET = str.maketrans({"\u2264": "<=", "\u2265": ">=", "\u2212": "-", "\u00b1
 class _Parser:
     """Python's grammar with every name masked, so that `yield` or `wing.mass` can be an output.
 
-    pi is the constant, unless it stands in backquotes or is among the `declared` names.
+    pi is the constant, unless it stands in backquotes or is among the `declared` names or the data.
     """
 
-    def __init__(self, text: str, declared: Container[str]) -> None:
+    def __init__(self, text: str, declared: Container[str], data: Data | None) -> None:
         if not isinstance(text, str):
             raise InputError(
                 f'Write {text!r} as text, such as "mass" or "stress <= 250", or a list of texts.'
@@ -48,7 +49,7 @@ class _Parser:
             raise InputError(
                 f'"{text[:40]}..." is over {limits.EXPRESSION_LENGTH:,} characters. Compute it in the simulator.'
             )
-        self.text, self._declared = text, declared
+        self.text, self._declared, self._data = text, declared, data or {}
         self.names: dict[str, None] = {}
         self._masked: list[str] = []
         #: No arithmetic so far, only names and numbers.
@@ -59,7 +60,7 @@ class _Parser:
 
     def parse(self, text: str) -> ast.expr:
         def mask(match: re.Match[str]) -> str:
-            if match[2] == "pi" and "pi" not in self._declared:
+            if match[2] == "pi" and "pi" not in self._declared and "pi" not in self._data:
                 return f"({np.pi!r})"
             self._masked.append(match[1] or match[2])
             return f"_{len(self._masked) - 1}"
@@ -78,39 +79,78 @@ class _Parser:
                 f"It is over {limits.EXPRESSION_DEPTH} operations deep. Compute it in the simulator."
             )
 
-        def apply(function: Callable[..., Any], *nodes: ast.expr) -> Formula:
-            self.plain &= function in (np.negative, np.positive)
-            parts = [self.formula(part, depth + 1) for part in nodes]
-            return lambda values: function(*[part(values) for part in parts])
+        def inner(*nodes: ast.expr) -> tuple[Formula, ...]:
+            return tuple(self.formula(part, depth + 1) for part in nodes)
 
         match node:
             case ast.Constant(int() | float() as number) if abs(number) < 1e308:
-                return lambda values: float(number)
+                return Constant(float(number))
             case ast.Name(masked):
                 name = self._masked[int(masked[1:])]
+                if name in self._data:
+                    return Constant(
+                        self._data[name] if self._data[name].ndim else self._data[name].item(), name
+                    )
                 self.names[name] = None
-                return lambda values: values[name]
+                return Name(name)
             case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
-                return apply(_OPERATORS[type(operator)], left, right)
-            case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
-                return apply(_OPERATORS[type(sign)], operand)
+                self.plain = False
+                return self._folded(Operation(_OPERATORS[type(operator)], inner(left, right)))
+            case ast.UnaryOp(ast.USub(), operand):
+                return self._folded(Operation("negative", inner(operand)))
+            case ast.UnaryOp(ast.UAdd(), operand):
+                return inner(operand)[0]
+            case ast.Subscript(array, key):
+                self.plain = False
+                return self._folded(Index(inner(array)[0], self._key(key)))
             case ast.Call(ast.Name(masked), arguments, []):
-                called = self._masked[int(masked[1:])]
-                if called in _UNARY and len(arguments) == 1:
-                    return apply(_UNARY[called], *arguments)
-                if called in _FOLDS and arguments:
-                    return apply(lambda *parts: reduce(_FOLDS[called], parts), *arguments)
-                if called in _UNARY or called in _FOLDS:
-                    raise self.error(f"{called}() has the wrong number of arguments.")
-                raise self.error(
-                    f'"{called}" is not a function. {suggest(called, [*_UNARY, *_FOLDS])} '
-                    "If it is part of a name, put the name in backquotes."
-                )
+                self.plain = False
+                return self._folded(self._call(self._masked[int(masked[1:])], inner(*arguments)))
             case ast.Tuple():
                 raise self.error(
                     "Write numbers with a decimal point and no commas, and one limit to a string."
                 )
         raise self.error("Only names, numbers, + - * / ** % and functions such as sqrt() are allowed.")
+
+    def _call(self, called: str, arguments: tuple[Formula, ...]) -> Formula:
+        if called in REDUCTIONS and len(arguments) == 1:
+            return Reduction(called, arguments[0])
+        if (called in UNARY and len(arguments) == 1) or (called in ("min", "max") and arguments):
+            return Operation(called, arguments)
+        if called in UNARY or called in REDUCTIONS:
+            raise self.error(f"{called}() has the wrong number of arguments.")
+        raise self.error(
+            f'"{called}" is not a function. {suggest(called, [*UNARY, *REDUCTIONS])} '
+            "If it is part of a name, put the name in backquotes."
+        )
+
+    def _key(self, node: ast.expr) -> int | slice:
+        def whole(part: ast.expr) -> int:
+            match part:
+                case ast.Constant(int() as number):
+                    return number
+                case ast.UnaryOp(ast.USub(), ast.Constant(int() as number)):
+                    return -number
+            raise self.error("An index is a whole number or a range of them: area[0], area[-1], area[2:5].")
+
+        if not isinstance(node, ast.Slice):
+            return whole(node)
+        key = slice(*(part and whole(part) for part in (node.lower, node.upper, node.step)))
+        if key.step == 0:
+            raise self.error("A range cannot go in steps of 0.")
+        return key
+
+    def _folded(self, formula: Formula) -> Formula:
+        """What reads no variable and no output is worked out now."""
+        if not all(isinstance(part, Constant) for part in parts_of(formula)):
+            return formula
+        try:
+            size = size_of(formula, {})
+        except InputError as error:
+            raise self.error(f"In it, {error}.") from None
+        with np.errstate(all="ignore"):
+            value = formula({})
+        return Constant(value.item() if size == 1 else value)
 
 
 @dataclass(frozen=True)
@@ -136,6 +176,11 @@ class Constraint:
     plain: bool
     tolerance: float = 0.0
 
+    @property
+    def difference(self) -> Formula:
+        """The side that must be the lower, less the other."""
+        return Operation("-", (self.right, self.left) if self.relation[0] == ">" else (self.left, self.right))
+
     def excess(self, values: Mapping[str, Any]) -> Any:
         """g, which holds at or below 0; for an equality h, which holds within the tolerance of 0."""
         left, right = self.left(values), self.right(values)
@@ -149,12 +194,13 @@ class Constraint:
 
     def measured(self, values: Mapping[str, Any]) -> Any:
         """The side that is not a constant."""
-        left = self.left(values)
-        return left if np.ndim(left) else self.right(values)
+        return (self.right if isinstance(self.left, Constant) else self.left)(values)
 
 
-def parse_objective(text: str, maximize: bool, declared: Container[str] = ()) -> Objective:
-    parser = _Parser(text, declared)
+def parse_objective(
+    text: str, maximize: bool, declared: Container[str] = (), data: Data | None = None
+) -> Objective:
+    parser = _Parser(text, declared, data)
     node = parser.parse(text)
     if isinstance(node, ast.Compare):
         raise parser.error("An objective has no comparison. Move it to the constraints.")
@@ -169,8 +215,8 @@ _PLUS_MINUS = r"(?:\+(?:\s*/\s*)?-|\u00b1)"
 _TOLERANCE = re.compile(_PLUS_MINUS + r"\s*(\d*\.?\d+\.?(?:[eE][-+]?\d+)?)\s*$")
 
 
-def parse_constraints(text: str, declared: Container[str] = ()) -> list[Constraint]:
-    parser = _Parser(text, declared)
+def parse_constraints(text: str, declared: Container[str] = (), data: Data | None = None) -> list[Constraint]:
+    parser = _Parser(text, declared, data)
     stated = _TOLERANCE.search(text)
     node = parser.parse(text[: stated.start()] if stated else text)
     if isinstance(node, ast.Tuple):
@@ -197,6 +243,6 @@ def parse_constraints(text: str, declared: Container[str] = ()) -> list[Constrai
     left, middle, right = (part.strip() for part in re.split(r"[<>]=?|[\u2264\u2265]", text))
     mirrored = relations[0].translate(str.maketrans("<>", "><"))
     return [
-        *parse_constraints(f"{middle} {mirrored} {left}", declared),
-        *parse_constraints(f"{middle} {relations[1]} {right}", declared),
+        *parse_constraints(f"{middle} {mirrored} {left}", declared, data),
+        *parse_constraints(f"{middle} {relations[1]} {right}", declared, data),
     ]

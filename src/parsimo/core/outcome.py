@@ -2,7 +2,9 @@
 
 import math
 import traceback
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -11,6 +13,7 @@ import numpy as np
 from . import limits
 from .arrays import Floats
 from .errors import EvaluationFailed, MachineFailed, closest, listed
+from .layout import Layout
 
 LOG_TAIL = 2_000
 
@@ -40,6 +43,32 @@ class Outcome:
     units: dict[str, str] = field(default_factory=dict)
     #: Where a program ran, if that folder was kept.
     folder: str = ""
+    #: The columns of Y. None stands for one column for each output.
+    layout: Layout | None = None
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The lengths of the outputs that are arrays."""
+        return self.layout.sizes if self.layout else {}
+
+    def lay_out(self, layout: Layout) -> None:
+        """Arrange Y so. An output of another length fails its rows, and is kept among the extras."""
+        if self.sizes == layout.sizes:
+            return
+        given, self.Y = (
+            Layout(layout.names, self.sizes).split(self.Y),
+            np.full((len(self.Y), layout.width), np.nan),
+        )
+        for name, values in given.items():
+            size, usual = self.sizes.get(name, 1), layout.sizes.get(name, 1)
+            if size == usual:
+                self.Y[:, layout.slices[name]] = values.reshape(len(values), size)
+                continue
+            if not np.isnan(values).all():
+                self.extras[name] = as_cells(values)
+            reason = f'output "{name}" has {size} element{"s" * (size > 1)}, but in other runs {usual}'
+            self.failures = dict.fromkeys(range(len(values)), Failure(reason)) | self.failures
+        self.layout = layout
 
     @classmethod
     def failed(cls, failure: Failure, rows: int, outputs: Sequence[str]) -> "Outcome":
@@ -49,7 +78,11 @@ class Outcome:
     def joined(cls, parts: Sequence["Outcome"]) -> "Outcome":
         if len(parts) == 1:
             return parts[0]
-        whole, start = cls(np.concatenate([part.Y for part in parts])), 0
+        layout = _usual_layout(parts)
+        if layout:
+            for part in parts:
+                part.lay_out(layout)
+        whole, start = cls(np.concatenate([part.Y for part in parts]), layout=layout), 0
         for part in parts:
             whole.failures.update({start + row: failure for row, failure in part.failures.items()})
             for name, values in part.extras.items():
@@ -64,7 +97,24 @@ class Outcome:
             self.Y[list(rows)],
             {new: self.failures[old] for new, old in enumerate(rows) if old in self.failures},
             {name: [values[row] for row in rows] for name, values in self.extras.items()},
+            layout=self.layout,
         )
+
+
+def _usual_layout(parts: Sequence[Outcome]) -> Layout | None:
+    """That of most successes, if any part has arrays."""
+    layout = next((part.layout for part in parts if part.layout), None)
+    votes = Counter(
+        tuple(part.sizes.items()) for part in parts if layout and len(part.failures) < len(part.Y)
+    )
+    return Layout(layout.names, dict(votes.most_common(1)[0][0])) if layout and votes else layout
+
+
+def as_cells(values: Floats) -> list[Any]:
+    """An output's rows as the extras hold them: a float or an array each, or None where nothing arrived."""
+    absent = np.isnan(values).all(axis=tuple(range(1, values.ndim))).tolist()
+    cells = values.tolist() if values.ndim == 1 else values
+    return [None if is_absent else cell for cell, is_absent in zip(cells, absent, strict=True)]
 
 
 def read_outputs(returned: object, rows: int, outputs: Sequence[str], by_name: bool) -> Outcome:
@@ -80,11 +130,14 @@ def read_outputs(returned: object, rows: int, outputs: Sequence[str], by_name: b
         return Outcome.failed(Failure(reason, kind="setup"), rows, outputs)
     else:
         outcome = _read_array(returned, rows, outputs)
+        if by_name and outcome.failures and isinstance(returned, list | tuple | np.ndarray):
+            outcome = _read_mapping({outputs[0]: returned}, rows, outputs)
     finite = np.isfinite(outcome.Y)
     if not finite.all():
+        labels = outcome.layout.labels if outcome.layout else outputs
         for row in np.flatnonzero(~finite.all(axis=1)).tolist():
             bad = [
-                f"{outputs[column]} is {outcome.Y[row, column]}"
+                f"{labels[column]} is {outcome.Y[row, column]}"
                 for column in np.flatnonzero(~finite[row]).tolist()
             ]
             outcome.failures.setdefault(row, Failure(listed(bad, 5)))
@@ -117,7 +170,9 @@ def _numbers(value: Any) -> Floats:
 def _read_array(returned: object, rows: int, outputs: Sequence[str]) -> Outcome:
     width = len(outputs)
     try:
-        Y = _numbers(returned)
+        # A model's predict() gives an array of one element, which may stand beside plain numbers.
+        is_mixed = rows == 1 and isinstance(returned, list | tuple) and np.ndarray in map(type, returned)
+        Y = np.concatenate([_numbers(part).ravel() for part in returned]) if is_mixed else _numbers(returned)  # type: ignore[attr-defined]
     except (TypeError, ValueError, OverflowError):
         found = f"{returned!r:.80}, which is not a flat list of numbers"
     else:
@@ -131,9 +186,48 @@ def _read_array(returned: object, rows: int, outputs: Sequence[str]) -> Outcome:
     return Outcome.failed(Failure(reason, kind="setup"), rows, outputs)
 
 
+def _table(value: Any, rows: int) -> Floats:
+    """One row of numbers for each design."""
+    array = _numbers(value)
+    if not array.size or (rows > 1 and array.size != rows and array.shape[:1] != (rows,)):
+        raise ValueError
+    return array.reshape(rows, -1)
+
+
+def _unreadable(name: str, value: Any, rows: int) -> Failure:
+    wanted = "one plain number such as 1.5e3, or a list of them"
+    if rows > 1:
+        wanted = f"{rows} numbers or rows of numbers, one a design"
+    is_by_design = isinstance(value, str) or (rows == 1 and isinstance(value, list | tuple | np.ndarray))
+    return Failure(
+        f'output "{name}" is {value!r:.80}, not {wanted}', kind="design" if is_by_design else "setup"
+    )
+
+
+def _read_extras(others: Mapping[Any, Any], rows: int) -> dict[str, list[Any]]:
+    extras: dict[str, list[Any]] = {}
+    room = limits.EXTRA_ELEMENTS
+    for name, value in list(others.items())[: limits.EXTRA_OUTPUTS]:
+        is_large = isinstance(value, np.ndarray) and value.size > rows
+        values = value.tolist() if hasattr(value, "tolist") and not is_large else value
+        values = values if rows > 1 else [values]
+        if (
+            isinstance(values, list)
+            and len(values) == rows
+            and all(isinstance(v, str | int | float) for v in values)
+        ):
+            extras[str(name)] = values
+        elif isinstance(value, list | tuple) or hasattr(value, "__array__"):
+            with suppress(TypeError, ValueError, OverflowError):
+                if (table := _table(value, rows)).shape[1] <= room:
+                    room -= table.shape[1]
+                    extras[str(name)] = as_cells(table if table.shape[1] > 1 else table[:, 0])
+    return extras
+
+
 def _read_mapping(returned: Mapping[Any, Any], rows: int, outputs: Sequence[str]) -> Outcome:
     outcome = Outcome(np.full((rows, len(outputs)), np.nan))
-    others, missing, failure = dict(returned), [], None
+    others, missing, failure, arrays = dict(returned), [], None, {}
     for column, name in enumerate(outputs):
         value = others.pop(name, None)
         if value is None:
@@ -142,20 +236,22 @@ def _read_mapping(returned: Mapping[Any, Any], rows: int, outputs: Sequence[str]
             outcome.Y[0, column] = value
         else:
             try:
-                outcome.Y[:, column] = _numbers(value).reshape(rows)
+                table = _table(value, rows)
             except (TypeError, ValueError, OverflowError):
-                wanted = "one plain number such as 1.5e3" if rows == 1 else f"{rows} numbers, one a design"
-                kind: Any = "design" if isinstance(value, str) else "setup"
-                failure = Failure(f'output "{name}" is {value!r:.80}, not {wanted}', kind=kind)
-    for name, value in list(others.items())[: limits.EXTRA_OUTPUTS]:
-        values = value.tolist() if hasattr(value, "tolist") else value
-        values = values if rows > 1 else [values]
-        if (
-            isinstance(values, list)
-            and len(values) == rows
-            and all(isinstance(v, str | int | float) for v in values)
-        ):
-            outcome.extras[str(name)] = values
+                failure = _unreadable(name, value, rows)
+                continue
+            if table.shape[1] > limits.ELEMENTS:
+                reason = f'output "{name}" has over {limits.ELEMENTS:,} elements; reduce it in the simulator'
+                failure = Failure(reason, kind="setup")
+            elif table.shape[1] > 1:
+                arrays[name] = table
+            else:
+                outcome.Y[:, column] = table[:, 0]
+    if arrays:
+        outcome.layout = Layout(outputs, {name: table.shape[1] for name, table in arrays.items()})
+        outcome.Y = np.hstack([arrays.get(name, outcome.Y[:, i : i + 1]) for i, name in enumerate(outputs)])
+    if others:
+        outcome.extras = _read_extras(others, rows)
     if missing and not failure:
         absent = [name for name in missing if name not in returned]
         failure = Failure(f"no value for {listed(missing, 5)}{_hint(absent, others)}")

@@ -27,7 +27,7 @@ class Problem:
 
     `simulate` takes each variable as a keyword and returns a dict of outputs; with `vectorized`, it takes
     and returns one array for each name. It may be None for ask/tell. A design that breaks a rule in
-    `require` is never evaluated.
+    `require` is never evaluated. `data` are measured values and constants for the formulas.
     """
 
     #: False for the array form, whose function takes one array.
@@ -42,6 +42,7 @@ class Problem:
         maximize: str | Sequence[str] = (),
         constraints: str | Sequence[str] = (),
         require: Rule | Sequence[Rule] = (),
+        data: Mapping[str, ArrayLike] | None = None,
         vectorized: bool = False,
         name: str = "",
     ) -> None:
@@ -51,7 +52,7 @@ class Problem:
         self.vectorized = vectorized
         rules = _as_list(require)
         self.definition = Definition(
-            Space(variables),
+            Space(variables, getattr(simulate, "formats", None)),
             _as_list(minimize),
             _as_list(maximize),
             _as_list(constraints),
@@ -59,10 +60,11 @@ class Problem:
             name,
             getattr(simulate, "fingerprint", None),
             sum(map(callable, rules)),
+            data,
         )
         self._rule_functions = [(rule, self._wanted_by(rule)) for rule in rules if callable(rule)]
         if simulate is not None and self.by_name:
-            check_signature(simulate, self.definition.space.names)
+            check_signature(simulate, self.definition.space.layout.names)
 
     @classmethod
     def from_function(
@@ -107,7 +109,7 @@ class Problem:
     @classmethod
     def from_definition(cls, definition: Definition) -> Self:
         """The problem of a stored study, without its function: enough for ask and tell."""
-        problem = cls(None, definition.space.variables, minimize="f")
+        problem = cls(None, definition.space.declared, minimize="f")
         problem.definition = definition
         return problem
 
@@ -162,7 +164,10 @@ class Problem:
             logger.warning(
                 "%d of %d evaluations failed, the first with %s", len(raised), len(designs), raised[0]
             )
-        return self.definition.values(designs, outcome.Y)
+        definition = self.definition.sized(outcome.sizes) if outcome.layout else self.definition
+        if definition.misfit and len(outcome.failures) < len(designs):
+            raise InputError(f"Cannot evaluate: {definition.misfit.reason}")
+        return definition.values(designs, outcome.Y)
 
     def simulate(self, X: Floats) -> Outcome:
         """Call the function on the rows of X. Whatever goes wrong in it is returned as a failure."""
@@ -187,7 +192,7 @@ class Problem:
         space = self.definition.space
         try:
             if self.by_name:
-                return self.function(**(space.columns(X) if self.vectorized else space.design(X[0])))
+                return self.function(**(space.arguments(X) if self.vectorized else space.design(X[0])))
             return self.function((X if self.vectorized else X[0]).copy())
         except Exception as error:
             return error
@@ -212,7 +217,7 @@ class Problem:
 
     def _wanted_by(self, rule: Callable[..., Any]) -> list[str] | None:
         """The variables that a rule takes as keywords, or None if it takes the whole design."""
-        names = self.definition.space.names
+        names = self.definition.space.layout.names
         parameters = inspect.signature(rule).parameters.values()
         if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
             wanted = names

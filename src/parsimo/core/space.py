@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,40 +10,56 @@ import numpy as np
 from . import limits
 from .arrays import Bools, Floats
 from .errors import InputError, whole_number
+from .layout import Layout
+from .rounding import Printed, Steps
 from .variables import Choice, Integer, Real, Variable
 
 
 class Space:
-    """Named variables. One with equal bounds has no axis in the unit cube."""
+    """Named variables. One with equal bounds has no axis in the unit cube.
 
-    def __init__(self, variables: Mapping[str, Variable]) -> None:
+    `formats` are those in which a template prints some of them. They take only values that print exactly.
+    """
+
+    def __init__(self, variables: Mapping[str, Variable], formats: Mapping[str, str] | None = None) -> None:
         if not isinstance(variables, Mapping):
             raise InputError('Give the variables as a dict, such as {"w": ps.Real(0, 1)}.')
-        whole_number("The number of variables", len(variables), most=limits.VARIABLES)
         for name, variable in variables.items():
             if not isinstance(name, str) or not name or not isinstance(variable, Variable):
                 raise InputError(f"Variable {name!r} needs a name in text and a Real, Integer or Choice.")
-        self.variables = dict(variables)
-        self.names = list(variables)
-        kinds = list(variables.values())
+        #: The variables as the user gave them. All else here has one entry for each element.
+        self.declared = dict(variables)
+        self.layout = Layout(variables, {name: v.size for name, v in variables.items() if v.size})
+        whole_number("The number of variables", self.layout.width, most=limits.VARIABLES)
+        self.names = self.layout.labels
+        kinds = [element for v in variables.values() for element in [v.element] * (v.size or 1)]
+        self.variables = dict(zip(self.names, kinds, strict=True))
+        if len(self.variables) < len(kinds):
+            raise InputError("A variable has the name of an array's element, such as area[0]. Rename it.")
         ranges = [
-            (0, len(v.choices) - 1, 0) if isinstance(v, Choice) else (v.low, v.high, v.log) for v in kinds
+            (0, len(v.choices) - 1, 0, 1)
+            if isinstance(v, Choice)
+            else (v.low, v.high, v.log, v.step or isinstance(v, Integer))
+            for v in kinds
         ]
-        self.low, self.high, log = np.array(ranges, dtype=float).T.copy()
+        #: `steps` is 0 for a continuous variable.
+        self.low, self.high, log, self.steps = np.array(ranges, dtype=float).T.copy()
         self._not_real = [(name, v) for name, v in variables.items() if not isinstance(v, Real)]
+        self._whole = np.flatnonzero([not isinstance(v, Real) for v in kinds])
+        self._roundings = self._narrow_to_values(formats or {})
 
         self._free = np.flatnonzero(self.low < self.high)
-        self._low, self._high = self.low[self._free], self.high[self._free]
-        discrete = np.array([not isinstance(v, Real) for v in kinds])[self._free]
-        self._discrete, self._log = np.flatnonzero(discrete), np.flatnonzero(log[self._free])
-        # Half a step beyond each bound gives the outer integers as much room as the inner ones.
-        edges = np.array([self._low - discrete / 2, self._high + discrete / 2])
-        edges[:, self._log] = np.log(edges[:, self._log])
+        self._low, self._high, steps = self.low[self._free], self.high[self._free], self.steps[self._free]
+        self._log = np.flatnonzero(log[self._free])
+        # Half a step beyond each bound gives the outer levels as much room as the inner ones.
+        edges = np.array([self._low - steps / 2, self._high + steps / 2])
+        edges[:, self._log] = np.log(np.maximum(edges[:, self._log], self._low[self._log] / 2))
         self._origin, self._width = edges[0], edges[1] - edges[0]
 
         #: The name of each axis of the unit cube.
         self.axes = [self.names[i] for i in self._free]
-        self.levels = np.where(discrete, self._high - self._low + 1, 0).astype(np.intp)
+        spans = (self._high - self._low) / np.where(steps > 0, steps, np.inf)
+        self.levels = (np.rint(spans) + (steps > 0)).astype(np.intp)
         self.unordered: Bools = np.array([isinstance(v, Choice) for v in kinds])[self._free]
         self.bounds, self.log = np.column_stack([self._low, self._high]), log[self._free] > 0
         self.numbers = {
@@ -52,28 +69,76 @@ class Space:
             and all(type(value) in (int, float) for value in kind.choices)
         }
 
+    def _narrow_to_values(self, formats: Mapping[str, str]) -> list[tuple[list[int], Steps | Printed]]:
+        """Move the bounds in to values that can be taken, and say how to round which columns."""
+        columns: dict[Steps | Printed, list[int]] = {}
+        for name, variable in self.declared.items():
+            if isinstance(variable, Choice):
+                continue
+            place = self.layout.slices[name]
+            for i in range(place.start, place.stop):
+                spec = formats.get(self.names[i]) or formats.get(name)
+                if not variable.step and not (spec and isinstance(variable, Real)):
+                    continue
+                rounding: Steps | Printed
+                if variable.step:
+                    rounding = Steps(float(variable.low), float(variable.step))
+                else:
+                    rounding = Printed(spec or "").coarse_steps(variable.low, variable.high)
+                self.low[i], self.high[i] = rounding.within(variable.low, variable.high)
+                if self.low[i] > self.high[i]:
+                    raise InputError(
+                        f'The format "{spec}" prints no value that {name} may take. Give it more digits.'
+                    )
+                self.steps[i] = rounding.step if isinstance(rounding, Steps) else 0
+                columns.setdefault(rounding, []).append(i)
+        return [(places, rounding) for rounding, places in columns.items()]
+
     def __len__(self) -> int:
         return len(self.names)
 
     def from_unit(self, U: Floats) -> Floats:
-        """The designs nearest to the rows of U: within the bounds, and whole where they must be."""
+        """The designs nearest to the rows of U: within the bounds, and on their steps."""
+        X = self._scaled(U)
+        if self._log.size:
+            # exp(log(bound)) can miss the bound by a bit.
+            X[:, self._log] = np.where(
+                U[:, self._log] <= 0, 0, np.where(U[:, self._log] >= 1, np.inf, X[:, self._log])
+            )
+        np.minimum(np.maximum(X, self._low, out=X), self._high, out=X)
+        return self._round(self._with_fixed(X))
+
+    def unrounded(self, U: Floats) -> Floats:
+        """The rows of U in the user's units, smoothly: only choices are rounded, or kept within bounds."""
+        X, choices = self._scaled(U), self.unordered
+        if choices.any():
+            X[:, choices] = np.rint(X[:, choices]).clip(0, self._high[choices])
+        return self._with_fixed(X)
+
+    def _scaled(self, U: Floats) -> Floats:
         X: Floats = U * self._width
         X += self._origin
         if self._log.size:
             X[:, self._log] = np.exp(X[:, self._log].clip(max=709))
-            # exp(log(bound)) can miss the bound by a bit.
-            on_bound = np.where(
-                U[:, self._log] <= 0, 0, np.where(U[:, self._log] >= 1, np.inf, X[:, self._log])
-            )
-            X[:, self._log] = on_bound
-        if self._discrete.size:
-            X[:, self._discrete] = np.rint(X[:, self._discrete]) + 0.0  # -0.0 becomes 0.0
-        np.minimum(np.maximum(X, self._low, out=X), self._high, out=X)
+        return X
+
+    def _with_fixed(self, X: Floats) -> Floats:
         if len(self._free) == len(self):
             return X
         full = np.tile(self.low, (len(X), 1))
         full[:, self._free] = X
         return full
+
+    def rounded(self, X: Floats) -> Floats:
+        """The nearest values that are whole, on a step, or printed exactly, as each variable needs."""
+        return self._round(X.copy())
+
+    def _round(self, X: Floats) -> Floats:
+        for columns, rounding in self._roundings:
+            X[:, columns] = rounding.nearest(X[:, columns])
+        if self._whole.size:
+            X[:, self._whole] = np.rint(X[:, self._whole]) + 0.0  # -0.0 becomes 0.0
+        return X
 
     def to_unit(self, X: Floats) -> Floats:
         free = X if len(self._free) == len(self) else X[:, self._free]
@@ -86,11 +151,17 @@ class Space:
     def grid(self) -> Floats:
         """Every design of a space without real variables, in the unit cube."""
         X = np.tile(self.low, (math.prod(self.levels.tolist()), 1))
-        X[:, self._free] += np.indices(self.levels.tolist()).reshape(len(self._free), len(X)).T
+        levels = np.indices(self.levels.tolist()).reshape(len(self._free), len(X)).T
+        X[:, self._free] += levels * self.steps[self._free]
         return self.to_unit(X)
 
     def contains(self, X: Floats) -> Bools:
-        return np.asarray(((self.low <= X) & (self.high >= X)).all(axis=1))
+        """The rows that are within the bounds, and on the steps that the user set."""
+        inside = (self.low <= X) & (self.high >= X)
+        if self._roundings:
+            stepped = [bool(getattr(variable, "step", None)) for variable in self.variables.values()]
+            inside[:, stepped] &= (self.rounded(X) == X)[:, stepped]
+        return np.asarray(inside.all(axis=1))
 
     def mappable(self, X: Floats) -> Bools:
         """Rows that `to_unit` can stand for: fixed variables at their value, log-scaled ones above 0."""
@@ -100,44 +171,64 @@ class Space:
         )
 
     def design(self, x: Floats) -> dict[str, Any]:
-        """One row as a simulator takes it: floats, ints and choice values, by name."""
-        values = dict(zip(self.names, x.tolist(), strict=True))
+        """One row as a simulator takes it: floats, ints, choice values and arrays of them, by name."""
+        values = self.layout.row(x)
         for name, variable in self._not_real:
-            whole = round(values[name])
-            values[name] = variable.choices[whole] if isinstance(variable, Choice) else whole
+            if variable.size:
+                values[name] = _typed(values[name], variable)
+            else:
+                whole = round(values[name])
+                values[name] = variable.choices[whole] if isinstance(variable, Choice) else whole
         return values
 
+    def elements(self, x: Floats) -> dict[str, Any]:
+        """One row with each element of an array under a name of its own."""
+        values = (
+            value.tolist() if isinstance(value, np.ndarray) else [value] for value in self.design(x).values()
+        )
+        return dict(zip(self.names, chain.from_iterable(values), strict=True))
+
+    def arguments(self, X: Floats) -> dict[str, Any]:
+        """Many rows as a vectorized simulator takes them: one array for each name, one row a design."""
+        return {name: _typed(values, self.declared[name]) for name, values in self.layout.split(X).items()}
+
     def columns(self, X: Floats) -> dict[str, Any]:
-        """Many rows as one array for each name."""
-        columns: dict[str, Any] = dict(zip(self.names, X.T.copy(), strict=True))
-        for name, variable in self._not_real:
-            columns[name] = np.rint(columns[name]).astype(np.int64)
-            if isinstance(variable, Choice):
-                mixed = len({type(value) for value in variable.choices}) > 1
-                columns[name] = np.array(variable.choices, dtype=object if mixed else None)[columns[name]]
-        return columns
+        """Many rows as one column for each element."""
+        return {
+            name: _typed(values, v) for (name, v), values in zip(self.variables.items(), X.T, strict=True)
+        }
 
     def to_json(self) -> list[dict[str, Any]]:
-        return [
-            {"name": name, "choices": list(v.choices)}
-            if isinstance(v, Choice)
-            else {
-                "name": name,
-                "low": float(v.low),
-                "high": float(v.high),
-                "log": bool(v.log),
-                "integer": isinstance(v, Integer),
-            }
-            for name, v in self.variables.items()
-        ]
+        return [{"name": name} | _stored(variable) for name, variable in self.declared.items()]
 
     @classmethod
     def from_json(cls, stored: list[dict[str, Any]]) -> "Space":
         return cls(
             {
-                v["name"]: Choice(v["choices"])
+                v["name"]: Choice(v["choices"], v.get("size"))
                 if "choices" in v
-                else (Integer if v["integer"] else Real)(v["low"], v["high"], v["log"])
+                else (Integer if v["integer"] else Real)(
+                    v["low"], v["high"], v["log"], v.get("step"), v.get("size")
+                )
                 for v in stored
             }
         )
+
+
+def _typed(values: Floats, variable: Variable) -> Any:
+    if isinstance(variable, Real):
+        return values.copy()
+    whole = np.rint(values).astype(np.int64)
+    if isinstance(variable, Integer):
+        return whole
+    mixed = len({type(value) for value in variable.choices}) > 1
+    return np.array(variable.choices, dtype=object if mixed else None)[whole]
+
+
+def _stored(v: Variable) -> dict[str, Any]:
+    size = {"size": v.size} if v.size else {}
+    if isinstance(v, Choice):
+        return {"choices": list(v.choices)} | size
+    step = {"step": float(v.step)} if v.step else {}
+    bounds = {"low": float(v.low), "high": float(v.high)}
+    return bounds | {"log": bool(v.log), "integer": isinstance(v, Integer)} | step | size

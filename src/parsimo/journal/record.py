@@ -1,19 +1,18 @@
 """The whole of a study in memory, as columns. It is only ever appended to."""
 
-import json
-from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.definition import Definition
 from parsimo.core.growing import Growing
-from parsimo.core.outcome import Failure, Outcome
+from parsimo.core.outcome import Failure, Outcome, as_cells
+
+from .extras import Extras
 
 
 class Origin(IntEnum):
@@ -21,45 +20,44 @@ class Origin(IntEnum):
     IMPORTED = 1
     #: Imported, but outside the bounds or against a rule: never recommended.
     OUTSIDE = 2
+    #: Imported from another simulator: models learn from it, but it is never recommended.
+    FOREIGN = 3
+    #: Proposed, but ruled out by a change of the question before it had a result. It costs nothing.
+    WITHDRAWN = 4
 
 
 class Record:
-    """A design's id is its row in `X`. Results stand in the order of their arrival."""
+    """A row of `X` is one run of a design, and its number is its id. Results stand in the order of their arrival."""
 
     def __init__(self, definition: Definition) -> None:
+        #: Replaced when the outputs' lengths become known, and when the question changes.
         self.definition = definition
+        self.n_definitions = 1
         #: The algorithm, seed, budget and how the last run ended. `changes` holds every update in order.
         self.settings: dict[str, Any] = {}
         self.changes: list[dict[str, Any]] = []
 
         self.X = Growing(len(definition.space))
         self.origin = Growing(dtype=np.int8)
+        self.scenario = Growing(dtype=np.int32)
+        #: Whether it breaks the present bounds or rules.
+        self.outside = Growing(dtype=bool)
         self.tags: dict[str, Growing] = {}
         #: Each design's row in `results`, or -1.
         self.result_row = Growing(dtype=np.intp)
-        self.n_proposed = 0
+        self.n_proposed = self._n_withdrawn = 0
 
-        self.result_type = np.dtype(
-            [
-                ("id", "<i8"),
-                ("start", "<f8"),
-                ("end", "<f8"),
-                ("worker", "<i4"),
-                ("failed", "<i4"),
-                ("Y", "<f8", (len(definition.outputs),)),
-            ]
-        )
+        self.result_type = _result_type(definition)
         self.results = Growing(dtype=self.result_type)
         self.failures: dict[int, Failure] = {}
-        #: Every entry ever made in `failures`, in order.
-        self.failure_log: list[tuple[int, Failure]] = []
-        #: JSON texts of [first row, {name: values}], parsed only when someone asks for them.
-        self.extras: list[str] = []
+        #: Every entry ever made in `failures`, in order. None takes one back.
+        self.failure_log: list[tuple[int, Failure | None]] = []
+        self.extras = Extras()
         self._first_pending = 0
 
     @property
     def n_pending(self) -> int:
-        return len(self.X) - len(self.results)
+        return len(self.X) - len(self.results) - self._n_withdrawn
 
     @property
     def n_evaluated(self) -> int:
@@ -83,15 +81,19 @@ class Record:
     def pending(self) -> Ints:
         ids = np.flatnonzero(self.result_row.view[self._first_pending :] < 0) + self._first_pending
         self._first_pending = int(ids[0]) if len(ids) else len(self.X)
-        return ids
+        return ids[self.origin.view[ids] != Origin.WITHDRAWN.value] if self._n_withdrawn else ids
 
     def set(self, **settings: Any) -> None:
         changed = {key: value for key, value in settings.items() if self.settings.get(key) != value}
         if changed:
             self.settings.update(changed)
             self.changes.append(changed)
+            if "ruled_out" in changed:
+                self._rule_out(**changed["ruled_out"])
 
-    def add_designs(self, X: Floats, tags: Mapping[str, Floats], origin: Origin = Origin.PROPOSED) -> Ints:
+    def add_designs(
+        self, X: Floats, tags: Mapping[str, Floats], origin: Origin = Origin.PROPOSED, scenario: ArrayLike = 0
+    ) -> Ints:
         first, count = len(self.X), len(X)
         for name in tags:
             if name not in self.tags:
@@ -101,13 +103,33 @@ class Record:
             column.append(tags.get(name, np.nan), count)
         self.X.append(X, count)
         self.origin.append(origin.value, count)
+        self.scenario.append(scenario, count)
+        self.outside.append(origin is Origin.OUTSIDE, count)
         self.result_row.append(-1, count)
+        self._n_withdrawn += count if origin is Origin.WITHDRAWN else 0
         self.n_proposed += count if origin is Origin.PROPOSED else 0
         return np.arange(first, first + count)
 
+    def judge(self, X: Floats, rows: Ints, outcome: Outcome) -> None:
+        """Lay out the results of X[rows] as the record does, and fail those that the formulas cannot take.
+
+        Until one succeeds, each result sets the lengths of the outputs.
+        """
+        definition = self.definition
+        if len(self.results) == len(self.failures):
+            has_success = len(outcome.failures) < len(outcome.Y)
+            if outcome.sizes != definition.layout.sizes and (has_success or not definition.layout.sizes):
+                definition = definition.sized(outcome.sizes)
+                if not definition.misfit:
+                    self.restate(definition)
+            if definition.misfit:
+                outcome.failures = dict.fromkeys(range(len(rows)), definition.misfit) | outcome.failures
+        outcome.lay_out(self.definition.layout)
+        self.definition.fail_undefined(X, rows, outcome)
+
     def add_outcome(self, ids: Ints, outcome: Outcome, start: float, end: float, worker: int = 0) -> None:
         if outcome.extras:
-            self.extras.append(json.dumps([len(self.results), outcome.extras]))
+            self.extras.add(len(self.results), outcome.extras)
         rows = np.zeros(len(ids), self.result_type)
         rows["id"], rows["start"], rows["end"], rows["worker"], rows["Y"] = ids, start, end, worker, outcome.Y
         if outcome.failures:
@@ -116,8 +138,15 @@ class Record:
             self.add_failures({int(ids[row]): failure for row, failure in outcome.failures.items()})
         self.add_results(rows)
 
-    def add_failures(self, failures: Mapping[int, Failure]) -> None:
-        self.failures.update(failures)
+    def add_failures(self, failures: Mapping[int, Failure | None]) -> None:
+        """None makes a success of a failure."""
+        for id, failure in failures.items():
+            if failure:
+                self.failures[id] = failure
+            else:
+                self.failures.pop(id, None)
+            if (row := self.result_row.view[id]) >= 0:
+                self.results.view["failed"][row] = failure is not None
         self.failure_log += failures.items()
 
     def add_results(self, rows: NDArray[np.void]) -> None:
@@ -126,12 +155,45 @@ class Record:
 
     def extra_columns(self, rows: Ints) -> dict[str, list[Any]]:
         """The outputs that no objective or limit uses, for some result rows, with None for gaps."""
-        batches = self.extras
-        if len(rows) == 1:
-            before = bisect_right(batches, rows[0], key=lambda text: json.loads(text)[0])
-            batches = batches[before - 1 : before]
-        columns: dict[str, list[Any]] = defaultdict(lambda: [None] * len(self.results))
-        for first, named in json.loads(f"[{','.join(batches)}]"):
-            for name, values in named.items():
-                columns[name][first : first + len(values)] = values
-        return {name: [column[row] for row in rows.tolist()] for name, column in columns.items()}
+        return self.extras.columns(rows)
+
+    def restate(self, definition: Definition, keep_unused: bool = True) -> None:
+        """Go on under another definition of the same variables. Its outputs come from Y or from the extras.
+
+        Those that it has no column for join the extras, unless the log that is being read has them there.
+        """
+        old, new, before = self.definition.layout, definition.layout, self.results.view
+        self.definition, self.n_definitions = definition, self.n_definitions + 1
+        if (old.names, old.sizes) == (new.names, new.sizes):
+            return
+        self.result_type = _result_type(definition)
+        rows = np.empty(len(before), self.result_type)
+        for field in ("id", "start", "end", "worker", "failed"):
+            rows[field] = before[field]
+        rows["Y"], unused = np.nan, old.split(before["Y"])
+        extras = self.extra_columns(np.arange(len(rows)))
+        for name, column in new.split(rows["Y"]).items():
+            if name in unused and unused[name].shape == column.shape:
+                column[:] = unused.pop(name)
+                continue
+            for row, cell in enumerate(extras.get(name, ())):
+                if cell is not None and not isinstance(cell, str) and np.shape(cell) == column.shape[1:]:
+                    column[row] = cell
+        unused = {name: values for name, values in unused.items() if not np.isnan(values).all()}
+        if keep_unused and unused:
+            self.extras.add(0, {name: as_cells(values) for name, values in unused.items()})
+        self.results = Growing(dtype=self.result_type)
+        self.results.append(rows, len(rows))
+
+    def _rule_out(self, judged: int, outside: list[int], withdrawn: list[int]) -> None:
+        """Of the first `judged` runs, these and no others break the bounds or rules; and some will never run."""
+        self.outside.view[:judged] = False
+        self.outside.view[outside] = True
+        count = int((self.origin.view[withdrawn] == Origin.PROPOSED.value).sum())
+        self.origin.view[withdrawn] = Origin.WITHDRAWN.value
+        self.n_proposed, self._n_withdrawn = self.n_proposed - count, self._n_withdrawn + count
+
+
+def _result_type(definition: Definition) -> np.dtype[np.void]:
+    about = [("id", "<i8"), ("start", "<f8"), ("end", "<f8"), ("worker", "<i4"), ("failed", "<i4")]
+    return np.dtype([*about, ("Y", "<f8", (definition.layout.width,))])

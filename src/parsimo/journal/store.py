@@ -13,11 +13,10 @@ from parsimo.core.errors import StudyError
 from .events import Event, Mark, apply_events, events_since
 from .record import Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"prsm")
 _SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
     "CREATE TABLE events (seq INTEGER PRIMARY KEY, kind INTEGER, header BLOB, data BLOB, crc INTEGER)",
     "CREATE TABLE snapshot (seq INTEGER PRIMARY KEY, header BLOB, data BLOB, crc INTEGER)",
 )
@@ -37,7 +36,7 @@ class Journal:
     def __init__(self, path: Path, create: bool = False) -> None:
         self.path = path
         self._file = path.resolve()
-        self._seq = 0
+        self._seq, self._has_written = 0, False
         self._mark = Mark()
         self._lock: sqlite3.Connection | None = None
         if not create and not path.is_file():
@@ -60,7 +59,7 @@ class Journal:
             self._db.close()
             self._file.rename(target)
             self._connect()
-        self._seq, self._mark = 0, Mark()
+        self._seq, self._has_written, self._mark = 0, False, Mark()
 
     def close(self) -> None:
         self._db.close()
@@ -159,6 +158,8 @@ class Journal:
                 if self._seq == 0:
                     for statement in _SCHEMA:
                         self._db.execute(statement)
+                if not self._has_written:  # format 1 is a part of format 2, so this is all its migration
+                    self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
                 events = enumerate(events_since(record, self._mark), self._seq + 1)
                 rows = ((seq, *event, _checksum(seq, *event)) for seq, event in events)
                 written = self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows).rowcount
@@ -166,7 +167,7 @@ class Journal:
                     self._db.execute(
                         "REPLACE INTO snapshot VALUES (1, ?, ?, ?)", (*snapshot, _checksum(0, 0, *snapshot))
                     )
-        self._seq += max(written, 0)
+        self._seq, self._has_written = self._seq + max(written, 0), True
         self._mark = Mark.end_of(record)
 
     def _is_new(self) -> bool:

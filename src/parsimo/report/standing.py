@@ -57,7 +57,7 @@ class Limits:
     def values(self, designs: Designs) -> list[Floats]:
         columns = self._definition.by_name(designs.X, designs.Y)
         with np.errstate(all="ignore"):
-            return [limit.measured(columns) for limit in self.all]
+            return [limit.measured(columns)[:, 0] for limit in self.all]
 
     def gauges(self, designs: Designs) -> Gauges:
         """The level is 1/2 where a margin is 0."""

@@ -1,13 +1,18 @@
 """A study's record as its algorithm sees it: the `Run` of the algorithm contract."""
 
+from functools import cached_property
+
 import numpy as np
 
 from parsimo.core.algorithm import Proposal
 from parsimo.core.arrays import Bools, Floats, Ints
+from parsimo.core.definition import Definition
 from parsimo.core.growing import Growing
 from parsimo.core.points import Points
 from parsimo.core.problem import Problem
-from parsimo.journal.record import Origin, Record
+from parsimo.core.smooth import SmoothFormulas
+from parsimo.core.space import Space
+from parsimo.journal.record import Record
 
 from .repeats import Keys, Repeats
 from .rules import repaired
@@ -16,12 +21,9 @@ from .rules import repaired
 class _Shelf:
     """Points that are added to without copying those already there."""
 
-    def __init__(self, archive: "Archive") -> None:
+    def __init__(self, *widths: int) -> None:
         self.rows_seen = 0
-        self._columns = [
-            Growing(dtype=np.intp),
-            *(Growing(n) for n in (archive.n_var, archive.n_obj, archive.n_con)),
-        ]
+        self._columns = [Growing(dtype=np.intp), *map(Growing, widths)]
         self._tags: dict[str, Growing] = {}
         self.points = Points(*(column.view for column in self._columns))  # type: ignore[arg-type]
 
@@ -36,18 +38,45 @@ class _Shelf:
         self.points = Points(id, X, F, G, {name: column.view for name, column in self._tags.items()})
 
 
+class _Derived:
+    """All that an archive has worked out under one definition."""
+
+    def __init__(self, definition: Definition, space: Space) -> None:
+        self.definition, self._space = definition, space
+        self.n_con = definition.n_ineq + 2 * len(definition.tolerances)
+        widths = len(space.axes), len(definition.objectives), self.n_con
+        self.done, self.failed = _Shelf(*widths), _Shelf(*widths)
+        self.latest: tuple[tuple[int, int], Points] | None = None
+
+    @cached_property
+    def formulas(self) -> SmoothFormulas:
+        return SmoothFormulas(self.definition, self._space)
+
+
 class Archive:
     def __init__(self, problem: Problem, record: Record) -> None:
         self._problem, self._record = problem, record
-        self._definition = definition = problem.definition
-        self._space = space = definition.space
+        self._space = space = problem.definition.space
         self.n_var, self.n_obj = len(space.axes), problem.n_obj
-        self.n_con, self.n_eq = problem.n_ineq + 2 * problem.n_eq, problem.n_eq
         self.levels, self.unordered = space.levels, space.unordered
         self.bounds, self.log, self.numbers = space.bounds, space.log, space.numbers
-        self._done, self._failed = _Shelf(self), _Shelf(self)
         self._repeats = Repeats(space)
-        self._latest: tuple[tuple[int, int], Points] | None = None
+        self._cache = _Derived(record.definition, space)
+
+    @property
+    def _derived(self) -> _Derived:
+        """The record's definition is replaced once the lengths of the outputs are known."""
+        if self._cache.definition is not self._record.definition:
+            self._cache = _Derived(self._record.definition, self._space)
+        return self._cache
+
+    @property
+    def n_con(self) -> int:
+        return self._derived.n_con
+
+    @property
+    def n_eq(self) -> int:
+        return len(self._record.definition.tolerances)
 
     @property
     def budget(self) -> int:
@@ -59,11 +88,11 @@ class Archive:
 
     @property
     def done(self) -> Points:
-        return self._stocked(self._done, failed=False)
+        return self._stocked(self._derived.done, failed=False)
 
     @property
     def failed(self) -> Points:
-        return self._stocked(self._failed, failed=True)
+        return self._stocked(self._derived.failed, failed=True)
 
     @property
     def pending(self) -> Points:
@@ -80,10 +109,10 @@ class Archive:
 
     def successes(self, since: int) -> Points:
         """Those from result row `since` on. `update` and `done` ask for the same ones, so the last are kept."""
-        span = since, len(self._record.results)
-        if not self._latest or self._latest[0] != span:
-            self._latest = span, self.take(self.arrived(since))
-        return self._latest[1]
+        span, derived = (since, len(self._record.results)), self._derived
+        if not derived.latest or derived.latest[0] != span:
+            derived.latest = span, self.take(self.arrived(since))
+        return derived.latest[1]
 
     def arrived(self, since: int, failed: bool = False) -> Ints:
         """The ids that an algorithm may learn from, among the results from row `since` on."""
@@ -92,12 +121,12 @@ class Archive:
         ids: Ints = results["id"][results["failed"] == failed]
         if failed:
             ids = ids[[record.failures[id].kind != "machine" for id in ids.tolist()]]
-        if record.n_proposed < len(record.X) and (record.origin.view[ids] == Origin.OUTSIDE.value).any():
+        if record.outside.view[ids].any():
             ids = ids[self._space.mappable(record.X.view[ids])]
         return ids
 
     def take(self, ids: Ints) -> Points:
-        record, definition = self._record, self._definition
+        record, definition = self._record, self._record.definition
         ids = np.asarray(ids, dtype=np.intp)
         X = record.X.view.take(ids, axis=0)
         values = definition.values(X, self.outputs(ids))
@@ -109,25 +138,27 @@ class Archive:
     def outputs(self, ids: Ints) -> Floats:
         record = self._record
         if not len(record.results):
-            return np.full((len(ids), len(self._definition.outputs)), np.nan)
+            return np.full((len(ids), record.definition.layout.width), np.nan)
         rows = record.result_row.view[ids]
         Y: Floats = record.results.view["Y"][rows]
-        if record.n_pending:
+        if len(record.results) < len(record.X):
             Y[rows < 0] = np.nan
         return Y
 
     def pieces(self, X: Floats, Y: Floats) -> Floats:
-        definition = self._definition
-        values = definition.values(self._space.from_unit(X) if definition.uses_variables else X, Y)
-        return np.hstack([values.F * definition.signs, definition.one_sided(values)])
+        return self._derived.formulas.pieces(X, Y)
 
     @property
     def owners(self) -> Ints:
-        return np.arange(self.n_obj + self.n_con)
+        return self._derived.formulas.owners
+
+    def squares(self, X: Floats, Y: Floats) -> Floats | None:
+        return self._derived.formulas.squares(X, Y)
 
     def designs(self, U: Floats) -> Floats:
         """What would be evaluated for the rows of U, in the user's units."""
-        return self._space.from_unit(repaired(U, self._definition) if self._definition.rules else U)
+        definition = self._problem.definition
+        return self._space.from_unit(repaired(U, definition) if definition.rules else U)
 
     def snap(self, X: Floats) -> Floats:
         return self._space.to_unit(self.designs(X))

@@ -42,10 +42,10 @@ class Trial(Mapping[str, Any]):
         return self.params[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._space.names)
+        return iter(self._space.declared)
 
     def __len__(self) -> int:
-        return len(self._space)
+        return len(self._space.declared)
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -142,10 +142,10 @@ class Study:
             )
         with self._writing():
             id = self._id_of(trial)
+            ids = np.array([id])
+            self._record.judge(self._record.X.view, ids, outcome)
             if outcome.failures and outcome.failures[0].kind == "setup":
                 raise InputError(f"Trial {id} is still pending: {outcome.failures[0].reason}")
-            ids = np.array([id])
-            self.problem.definition.fail_undefined(self._record.X.view, ids, outcome)
             try:
                 if is_news(self._record, id, outcome.Y[0], bool(outcome.failures)):
                     self._store(ids, outcome)
@@ -162,10 +162,9 @@ class Study:
                 self._store(ids, outcome)
         return len(ids)
 
-    def _named(self, outputs: Any) -> dict[str, float]:
-        return dict(
-            zip(self.problem.definition.outputs, self.problem.read(outputs).Y[0].tolist(), strict=True)
-        )
+    def _named(self, outputs: Any) -> dict[str, Any]:
+        outcome = self.problem.read(outputs)
+        return (outcome.layout or self.problem.definition.layout).row(outcome.Y[0])
 
     def _id_of(self, trial: Trial | int) -> int:
         record = self._record

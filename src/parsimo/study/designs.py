@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from parsimo.core.arrays import Bools, Floats, Ints
-from parsimo.core.definition import Values
+from parsimo.core.definition import Definition, Values
+from parsimo.core.layout import labels_of
 from parsimo.core.outcome import Failure
 from parsimo.core.points import total_violation
 from parsimo.journal.record import Origin, Record
@@ -22,7 +23,10 @@ class Designs:
 
     def __init__(self, record: Record, rows: Ints) -> None:
         self._record, self._rows = record, rows
-        self.definition = record.definition
+
+    @property
+    def definition(self) -> Definition:
+        return self._record.definition
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -39,10 +43,7 @@ class Designs:
         outputs = self.outputs()
         for row, x in enumerate(self.X):
             values = {name: column[row] for name, column in outputs.items() if column[row] is not None}
-            yield self.definition.space.design(x) | {
-                name: value.item() if isinstance(value, np.generic) else value
-                for name, value in values.items()
-            }
+            yield self.definition.space.design(x) | {name: _plain(value) for name, value in values.items()}
 
     def take(self, rows: Any) -> "Designs":
         return Designs(self._record, self._rows[rows])
@@ -61,7 +62,7 @@ class Designs:
 
     @cached_property
     def Y(self) -> Floats:
-        """The outputs that objectives and limits use, in the order of `definition.outputs`."""
+        """The outputs that objectives and limits use, as `definition.layout` has them."""
         return np.asarray(self._field("Y"))
 
     @cached_property
@@ -103,9 +104,18 @@ class Designs:
         return self._record.origin.view[self.id]
 
     @property
+    def scenario(self) -> Ints:
+        return self._record.scenario.view[self.id]
+
+    @property
+    def outside(self) -> Bools:
+        """The rows that break the present bounds or rules."""
+        return self._record.outside.view[self.id]
+
+    @property
     def eligible(self) -> Bools:
-        """The rows that may be recommended: successes within the bounds and the rules."""
-        return ~self.failed & np.not_equal(self.origin, Origin.OUTSIDE.value)
+        """The rows that may be recommended: this simulator's successes within the bounds and the rules."""
+        return ~self.failed & ~self.outside & np.not_equal(self.origin, Origin.FOREIGN.value)
 
     @property
     def feasible(self) -> Bools:
@@ -130,19 +140,24 @@ class Designs:
         return np.asarray(self._field("worker"))
 
     def outputs(self) -> dict[str, Any]:
-        """Every output by name: those in use, objectives that are formulas, and whatever else arrived."""
+        """Every output by name: those in use, objectives that are formulas, and whatever else arrived.
+
+        An array has a row for each design.
+        """
         definition = self.definition
-        columns: dict[str, Any] = dict(zip(definition.outputs, self.Y.T, strict=True))
+        columns: dict[str, Any] = definition.layout.split(self.Y)
         for objective, values in zip(definition.objectives, self.F.T, strict=True):
             if objective.text.strip("`") not in columns:
                 columns[objective.text] = values
         for name, values in self._record.extra_columns(self._rows).items():
             columns.setdefault(name, values)
-        return {name: values for name, values in columns.items() if name not in definition.space.variables}
+        return {name: values for name, values in columns.items() if name not in definition.space.declared}
 
     def columns(self) -> dict[str, Any]:
         """The table that `to_frame` and `parsimo export` give."""
-        named = self.definition.space.columns(self.X) | self.outputs()
+        named = self.definition.space.columns(self.X)
+        for name, column in self.outputs().items():
+            named |= _by_element(name, column)
         reasons = self.failures
         trailing = {
             "feasible": self.feasible,
@@ -160,3 +175,32 @@ class Designs:
         import pandas as pd
 
         return pd.DataFrame(self.columns())
+
+
+def _plain(value: Any) -> Any:
+    return (
+        value.item()
+        if isinstance(value, np.generic)
+        else value.copy()
+        if isinstance(value, np.ndarray)
+        else value
+    )
+
+
+def as_table(cells: Any) -> Floats:
+    """An output with one row a design, filled up with NaN to its longest."""
+    if isinstance(cells, np.ndarray):
+        return np.asarray(cells if cells.ndim == 2 else cells[:, None], dtype=float)
+    table = np.full((len(cells), max(map(np.size, cells), default=1)), np.nan)
+    for row, cell in zip(table, cells, strict=True):
+        if cell is not None and not isinstance(cell, str):
+            row[: np.size(cell)] = cell
+    return table
+
+
+def _by_element(name: str, cells: Any) -> dict[str, Any]:
+    is_array = cells.ndim == 2 if isinstance(cells, np.ndarray) else np.ndarray in map(type, cells)
+    if not is_array:
+        return {name: cells}
+    table = as_table(cells)
+    return dict(zip(labels_of(name, table.shape[1]), table.T, strict=True))

@@ -146,7 +146,7 @@ class Ledger:
 
     def tell(self, ids: Ints, outcome: Outcome, start: float, end: float, worker: int = 0) -> None:
         """Add results to the record. `commit` stores them."""
-        self.problem.definition.fail_undefined(self.record.X.view, ids, outcome)
+        self.record.judge(self.record.X.view, ids, outcome)
         if outcome.units:
             self._fail_changed_units(outcome)
         self.record.add_outcome(ids, outcome, start, end, worker)
@@ -157,7 +157,7 @@ class Ledger:
         self.record.set(units=first)
         for name, unit in outcome.units.items():
             if unit != first[name]:
-                outcome.Y[:, self.problem.definition.outputs.index(name)] = np.nan
+                outcome.Y[:, self.record.definition.layout.slices[name]] = np.nan
                 reason = (
                     f'output "{name}" came in {unit or "no unit"}, but earlier in {first[name] or "none"}'
                 )
@@ -219,7 +219,7 @@ class Ledger:
             copy = self._copy_into(Path(tempfile.gettempdir()))
         except (OSError, StudyError):
             last = self.record.results.view[-1]
-            outputs = dict(zip(self.problem.definition.outputs, last["Y"].tolist(), strict=True))
+            outputs = self.record.definition.layout.row(last["Y"])
             return f"\nThe latest result may not be stored: trial {last['id']} gave {outputs}."
         return f"\nThe whole study, with its latest results, is saved as {copy.path}. Resume from that file."
 

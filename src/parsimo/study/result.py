@@ -5,37 +5,31 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from parsimo.algorithms import label
 from parsimo.core.arrays import Floats
+from parsimo.core.definition import Definition
 from parsimo.core.errors import InputError, StudyError, listed, suggest, whole_number
 from parsimo.core.expressions import parse_constraints
+from parsimo.core.formulas import size_of
 from parsimo.core.reading import user_path
 from parsimo.journal.record import Origin, Record
 from parsimo.journal.store import Journal
 
-from .designs import Designs
+from .designs import Designs, as_table
+from .margins import Margin, margins
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-class Margin(NamedTuple):
-    """How one design stands against one limit. `margin` is below 0 where the limit is broken."""
-
-    limit: str
-    value: float
-    margin: float
 
 
 class Result:
     """A read-only view of a study as it stood when the result was made."""
 
     def __init__(self, record: Record, path: Path | None = None) -> None:
-        self.definition = record.definition
         #: The study's file, or None if it lived in memory.
         self.path = path
         self.budget: int = record.settings["budget"]
@@ -55,6 +49,10 @@ class Result:
             else None
         )
         self._population = None if scored is None else record.result_row.view[scored]
+
+    @property
+    def definition(self) -> Definition:
+        return self.evaluated.definition
 
     @cached_property
     def history(self) -> Designs:
@@ -119,15 +117,7 @@ class Result:
     def margins(self, design: Designs | None = None) -> list[Margin]:
         """Every limit against the first row of `design`, by default the answer."""
         row = (self.answer if design is None else design).take(slice(1))
-        if not len(row):
-            return []
-        columns = self.definition.by_name(row.X, row.Y)
-        limits = [*self.definition.inequalities, *self.definition.equalities]
-        with np.errstate(all="ignore"):
-            return [
-                Margin(limit.text, np.asarray(limit.measured(columns)).item(), 0.0 - excess)
-                for limit, excess in zip(limits, row.excess[0].tolist(), strict=True)
-            ]
+        return margins(row) if len(row) else []
 
     def spread(self, k: int) -> Designs:
         """At most `k` well-spread designs of the front."""
@@ -226,17 +216,23 @@ def _knee(front: Designs) -> Designs:
 
 
 def _within(designs: Designs, text: str) -> Designs:
-    for limit in parse_constraints(text, designs.definition.space.variables):
-        columns = designs.columns()
+    definition = designs.definition
+    for limit in parse_constraints(text, definition.space.declared, definition.data):
+        if not len(designs):
+            break
+        columns = designs.columns() | definition.space.arguments(designs.X) | designs.outputs()
         for name in set(limit.names) - columns.keys():
             raise InputError(
                 f'The limit "{text}" uses "{name}", which the study lacks. {suggest(name, columns)}'
             )
+        if any(isinstance(cell, str) for name in limit.names for cell in columns[name]):
+            raise InputError(f'The limit "{text}" uses text. Filter result.to_frame() for that.')
+        numbers = {name: as_table(columns[name]) for name in limit.names}
         try:
-            numbers = {name: np.asarray(columns[name], dtype=float) for name in limit.names}
-        except ValueError:
-            raise InputError(f'The limit "{text}" uses text. Filter result.to_frame() for that.') from None
-        designs = designs.take(limit.overrun(numbers) <= 0)
+            size_of(limit.difference, {name: table.shape[1] for name, table in numbers.items()})
+        except InputError as error:
+            raise InputError(f'The limit "{text}" does not fit: {error}.') from None
+        designs = designs.take((limit.overrun(numbers) <= 0).all(axis=1))
     return designs
 
 

@@ -47,7 +47,7 @@ def match_results(path: Path, record: Record) -> tuple[Ints, Outcome]:
 
 def _news(sheet: Sheet, rows: list[int], ids: Ints, outcome: Outcome, record: Record) -> tuple[Ints, Outcome]:
     """Of a failure and a success for one trial, the success counts."""
-    record.definition.fail_undefined(record.X.view, ids, outcome)
+    record.judge(record.X.view, ids, outcome)
     first: dict[int, int] = {}
     news = []
     for place in sorted(range(len(ids)), key=outcome.failures.__contains__):

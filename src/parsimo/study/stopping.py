@@ -73,8 +73,10 @@ class Stopping:
 
     def _count_since_gain(self, new: Designs, least: float) -> None:
         """A gain is less violation, or a feasible design that no earlier one is as good as."""
-        for f, violation, origin in zip(new.minimized, new.violation, new.origin, strict=True):
-            if origin == Origin.OUTSIDE:
+        for f, violation, origin, outside in zip(
+            new.minimized, new.violation, new.origin, new.outside, strict=True
+        ):
+            if outside or origin == Origin.FOREIGN:
                 continue
             gained, least = violation < least, min(violation, least)
             if violation == 0 and not (self._front <= f).all(axis=1).any():

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .designs import Designs
 from .failures import failure_groups
 
@@ -20,6 +22,7 @@ ENDINGS = {
     "failing": "stopped because evaluations keep failing",
 }
 _MOST_ROWS = 40
+_MOST_ELEMENTS = 100
 
 
 def summary(result: "Result") -> str:
@@ -76,10 +79,14 @@ def margin_table(margins: Sequence[Any]) -> str:
     if len(margins) >= _MOST_ROWS:
         margins = sorted(margins, key=lambda margin: margin.margin)
     rows = [
-        (*margin, "met" if margin.margin >= 0 else "BROKEN" if margin.margin < 0 else "no value")
+        (
+            *margin,
+            "met" if margin.margin >= 0 else "BROKEN" if margin.margin < 0 else "no value",
+            margin.where and f"worst: {margin.where}",
+        )
         for margin in margins
     ]
-    return table([("limit", "value", "margin", ""), *rows])
+    return table([("limit", "value", "margin", "", ""), *rows])
 
 
 def _failures(history: Designs) -> str:
@@ -91,13 +98,18 @@ def _failures(history: Designs) -> str:
 
 
 def table(rows: Iterable[Sequence[Any]]) -> str:
-    cells = [
-        [f"{cell:.7g}" if isinstance(cell, float) else printable(str(cell)) for cell in row] for row in rows
-    ]
+    cells = [[_cell(value) for value in row] for row in rows]
     shown = cells[:_MOST_ROWS]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
     lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]
     return "\n".join(lines + [f"  ... and {len(cells) - len(shown):,} more"] * (len(cells) > len(shown)))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        rest = f" ... and {len(value) - _MOST_ELEMENTS:,} more" * (len(value) > _MOST_ELEMENTS)
+        return " ".join(map(_cell, value[:_MOST_ELEMENTS].tolist())) + rest
+    return f"{value:.7g}" if isinstance(value, float) else printable(str(value))
 
 
 def printable(text: str) -> str:

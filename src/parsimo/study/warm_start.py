@@ -38,7 +38,7 @@ def add_warm_start(ledger: Ledger, source: Any) -> None:
     sheet.require([*definition.space.names, *definition.outputs])
     X = np.column_stack([read_variable(sheet, name, definition) for name in definition.space.names])
     outcome = read_results(sheet, definition)
-    definition.fail_undefined(X, np.arange(len(X)), outcome)
+    record.judge(X, np.arange(len(X)), outcome)
 
     # A row with no output at all was never evaluated. Of two rows for one design, a success counts.
     blank = blank_outputs(sheet, definition)
