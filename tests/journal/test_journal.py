@@ -187,7 +187,7 @@ def test_a_snapshot_returns_plain_data_exactly():
     state = snapshot.decode(*snapshot.encode(State(points, rest)), snapshot.loaded_named_tuples())
     assert_equal(state.rest, rest)
     assert_equal(vars(state.points), vars(points))
-    assert np.isfortran(state.rest["w"]) and state.rest["w"].dtype == "f4"
+    assert state.rest["w"].flags.f_contiguous and state.rest["w"].dtype == "f4"
 
 
 def test_a_snapshot_can_name_no_code():

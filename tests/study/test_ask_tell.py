@@ -144,7 +144,7 @@ def test_telling_again_after_a_failed_write_stores_the_result(monkeypatch):
 
 
 def test_a_tell_waits_for_a_slow_ask_elsewhere(monkeypatch):
-    monkeypatch.setattr("parsimo.journal.store._LOCK_SECONDS", 0.01)
+    monkeypatch.setattr("parsimo.journal.lock._PATIENCE_SECONDS", 0.01)
     thinking = threading.Event()
 
     class Slow(ps.RandomSearch):

@@ -40,6 +40,7 @@ def check(file: Path, at: tuple[str, ...]) -> None:
         evaluator.start(Task(np.array([0]), X, 0))
         while not (finished := evaluator.collect()):
             evaluator.wait()
+        evaluator.release()
     _, outcome, start, end = finished[0]
 
     record = Record(definition)

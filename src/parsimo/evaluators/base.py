@@ -1,8 +1,9 @@
 """What the study asks of anything that evaluates designs."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.outcome import Outcome
@@ -31,35 +32,55 @@ class Finished(NamedTuple):
         return self._replace(task=task, outcome=self.outcome[rows])
 
 
+def pause_before(attempt: int) -> float:
+    """A retry first gives the machine a moment to recover."""
+    return RETRY_SECONDS * (attempt - 1) ** 2
+
+
 def timed(attempt: int, evaluate: Callable[..., Outcome], *arguments: Any) -> tuple[Outcome, float, float]:
-    """An outcome with its start and end. A retry first gives the machine a moment to recover."""
+    """An outcome with its start and end."""
     if attempt > 1:
-        time.sleep(RETRY_SECONDS * (attempt - 1) ** 2)
+        time.sleep(pause_before(attempt))
     start = time.time()
     return evaluate(*arguments), start, time.time()
 
 
-class Evaluator(Protocol):
-    @property
-    def slots(self) -> int:
-        """How many tasks can run at once."""
+class Evaluator(ABC):
+    #: How many tasks can run at once.
+    slots = 1
 
+    @abstractmethod
     def start(self, task: Task) -> None: ...
 
+    @abstractmethod
     def wait(self) -> None:
         """Block until a task may have finished. An interrupt here loses no result."""
 
+    @abstractmethod
     def collect(self) -> list[Finished]:
         """The tasks that have finished since the last call."""
 
-    def close(self) -> None:
+    def release(self) -> None:  # noqa: B027
+        """All that was collected is stored, so its folders may go."""
+
+    def expect(self, evaluations: int) -> None:  # noqa: B027
+        """So many more are to be started, for which a cluster may grow."""
+
+    @property
+    def waiting(self) -> bool:
+        """Whether a task has no machine yet."""
+        return False
+
+    def withdraw(self) -> list[Task]:
+        """Give back the tasks that have no machine yet."""
+        return []
+
+    def close(self) -> None:  # noqa: B027
         """End all that still runs."""
 
 
-class Inline:
+class Inline(Evaluator):
     """Calls the function in this process, one task at a time."""
-
-    slots = 1
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
@@ -75,6 +96,3 @@ class Inline:
     def collect(self) -> list[Finished]:
         finished, self._finished = self._finished, []
         return finished
-
-    def close(self) -> None:
-        pass

@@ -22,6 +22,7 @@ class Dask(Remote):
 
     def __init__(self, job: Job, client: Any, slots: int | None, folders: Path | None) -> None:
         super().__init__(job, client, slots or 0, folders)
+        self._slots = slots
         self._threads: dict[str, int] = {}
         self._counted_at = -_RECOUNT_SECONDS
         self._placed: dict[int, str] = {}
@@ -37,6 +38,10 @@ class Dask(Remote):
                 self._threads = self._client.nthreads()
             self._counted_at = time.monotonic()
         return self._slots or max(1, sum(self._threads.values()))
+
+    @slots.setter
+    def slots(self, slots: int) -> None:
+        self._slots = slots
 
     def _submit(self, task: Task, **options: Any) -> Any:
         # Dask places tasks by their expected length, and so queues some behind a long one while threads idle.

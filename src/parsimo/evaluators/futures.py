@@ -2,7 +2,7 @@
 
 import threading
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Collection
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -12,14 +12,14 @@ from typing import Any
 from parsimo.core.outcome import Failure, Outcome
 from parsimo.core.problem import Problem
 
-from .base import Finished, Task, timed
+from .base import Evaluator, Finished, Task, timed
 from .job import Job
 from .pool import Pool
 
 _WAKE_SECONDS = 1.0
 
 
-class Concurrent(ABC):
+class Concurrent(Evaluator):
     """A future that raises has lost its machine, since a failing design is returned as data."""
 
     def __init__(self, outputs: list[str]) -> None:
@@ -88,6 +88,7 @@ class Processes(Concurrent):
         self._threads = ThreadPoolExecutor(slots)
         self._unfinished = set(unfinished if job.is_command else ())
         self._collected: list[Finished] = []
+        self._stored: list[Finished] = []
 
     def start(self, task: Task) -> None:
         if self._pool is None:
@@ -108,19 +109,23 @@ class Processes(Concurrent):
         self._collected += arrivals
         return arrivals
 
+    def release(self) -> None:
+        self._stored += self._collected
+        self._collected = []
+
     def wait(self) -> None:
-        self._release_collected()
+        self._remove_stored()  # only now, when every worker has its next task
         super().wait()
 
-    def _release_collected(self) -> None:
-        while self._pool and self._collected:
-            self._pool.release(self._collected.pop().outcome)
+    def _remove_stored(self) -> None:
+        while self._pool and self._stored:
+            self._pool.release(self._stored.pop().outcome)
 
     def close(self) -> None:
         if self._pool:
             self._pool.cancel()
             self._threads.shutdown()
-            self._release_collected()
+            self._remove_stored()
             self._pool.close()
 
 

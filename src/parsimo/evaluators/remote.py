@@ -31,15 +31,11 @@ _RETURNED_BYTES = 2**26
 class Remote(Concurrent):
     def __init__(self, job: Job, client: Any, slots: int, folders: Path | None) -> None:
         super().__init__(job.outputs)
-        self._client, self._slots, self._folders = client, slots, folders
+        self._client, self.slots, self._folders = client, slots, folders
         #: The job, or a future that the cluster replaces with it.
         self._job: Any = job
         # It ends the evaluations on this machine. Those on others notice that their task is cancelled.
         self._guardian = Guardian()
-
-    @property
-    def slots(self) -> int:
-        return self._slots
 
     def _submit(self, task: Task, **options: Any) -> Any:
         return self._client.submit(evaluate, self._job, _Call(self._guardian.mark, task), **options)

@@ -40,7 +40,8 @@ def encode(state: object) -> tuple[bytes, bytes]:
             case np.ndarray() if value.dtype.kind in "biuf":
                 # The memory order is kept, since it changes how BLAS rounds.
                 chunks.append(value.tobytes("A"))
-                return {"array": [value.dtype.str, value.shape, "F" if np.isfortran(value) else "C"]}
+                order = "F" if value.flags.f_contiguous and not value.flags.c_contiguous else "C"
+                return {"array": [value.dtype.str, value.shape, order]}
         raise TypeError(f"An algorithm's state must be plain data, but it holds a {type(value).__name__}.")
 
     return json.dumps(pack(state)).encode(), b"".join(chunks)

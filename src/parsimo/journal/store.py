@@ -4,13 +4,14 @@ import logging
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from zlib import crc32
 
 from parsimo.core.errors import StudyError
 
 from .events import Event, Mark, apply_events, events_since
+from .lock import sole_writer
 from .record import Record
 
 FORMAT_VERSION = 2
@@ -22,7 +23,6 @@ _SCHEMA = (
 )
 _READ_SECONDS = 0.05
 _WAIT_SECONDS = 30.0
-_LOCK_SECONDS = 2.0
 
 logger = logging.getLogger("parsimo")
 
@@ -38,7 +38,6 @@ class Journal:
         self._file = path.resolve()
         self._seq, self._has_written = 0, False
         self._mark = Mark()
-        self._lock: sqlite3.Connection | None = None
         if not create and not path.is_file():
             raise StudyError(f"There is no study at {path}. Check the path, or start one with `parsimo run`.")
         with self._errors():
@@ -49,9 +48,13 @@ class Journal:
 
     def _connect(self) -> None:
         # Even a reader opens it writable, so that SQLite can undo a commit that a kill cut short.
-        self._db = sqlite3.connect(self._file, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        self._db = sqlite3.connect(
+            self._file, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        )
         self._db.execute("PRAGMA trusted_schema = OFF")
         self._db.execute("PRAGMA fullfsync = ON")
+        # A commit is the deletion of the journal, which only EXTRA syncs to the disk.
+        self._db.execute("PRAGMA synchronous = EXTRA")
 
     def move(self, target: Path) -> None:
         """Rename the file, and go on with an empty one in its place."""
@@ -63,34 +66,14 @@ class Journal:
 
     def close(self) -> None:
         self._db.close()
-        if self._lock:
-            self._lock.close()
 
     @contextmanager
     def writing(self, is_brief: bool) -> Iterator[None]:
-        """Be the only writer. The system frees the lock if the process dies.
-
-        A brief writer is waited for. A whole run also shuts out readers of the lock file, by which
-        others know that there is no point in waiting.
-        """
-        with self._errors():
-            if self._lock is None:
-                lock = f"{self._file}.lock"
-                self._lock = sqlite3.connect(
-                    lock, _LOCK_SECONDS, isolation_level=None, check_same_thread=False
-                )
-            while True:
-                if not _unless_busy(self._lock, "PRAGMA journal_mode = OFF", "PRAGMA schema_version"):
-                    raise StudyError(
-                        f"Another run is writing {self.path}, and a study takes one writer at a time.\n"
-                        "Wait for it or stop it. `parsimo status` and `export` work meanwhile."
-                    )
-                if _unless_busy(self._lock, "BEGIN IMMEDIATE" if is_brief else "BEGIN EXCLUSIVE"):
-                    break
-        try:
+        """Be the only writer, for one call or for a whole run."""
+        with ExitStack() as held:
+            with self._errors():
+                held.enter_context(sole_writer(self._file, is_brief))
             yield
-        finally:
-            self._lock.execute("ROLLBACK")
 
     def read(self, record: Record | None = None) -> Record | None:
         """Bring `record` up to date with the file. None if the file holds no study yet."""
@@ -230,7 +213,9 @@ def _checksum(seq: int, kind: int, header: bytes, data: bytes) -> int:
 def is_database(path: Path) -> bool:
     """Asked of SQLite, since closing a file any other way would drop this process's locks on it."""
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", _WAIT_SECONDS, uri=True)) as db:
+        with closing(
+            sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", timeout=_WAIT_SECONDS, uri=True)
+        ) as db:
             return bool(db.execute("PRAGMA schema_version").fetchone()[0])
     except sqlite3.Error as error:
         return error.sqlite_errorname not in ("SQLITE_NOTADB", "SQLITE_CANTOPEN")

@@ -27,6 +27,8 @@ from . import resume
 from .search import Search
 
 AUTOSAVE_SECONDS = 10.0
+#: A run that breaks off returns no result, so it is saved sooner.
+AUTOSAVE_ON_ERROR_SECONDS = 1.0
 AUTOSAVE_FOLDER = Path("parsimo-runs")
 
 logger = logging.getLogger("parsimo")
@@ -54,6 +56,8 @@ class Ledger:
         # Fixed now, since the function may move into a scratch folder that it later removes.
         self._autosave_folder = AUTOSAVE_FOLDER.absolute()
         self._journal: Journal | None = None
+        self._rescued: Journal | None = None
+        self._paid_seconds = 0.0
         self._free_seconds = AUTOSAVE_SECONDS if study is Unnamed.AUTOSAVE else np.inf
         self._held = ExitStack()
         self._commit_seconds = 0.0
@@ -75,8 +79,8 @@ class Ledger:
             yield
 
     def close(self) -> None:
-        if self._journal:
-            self._journal.close()
+        for journal in filter(None, (self._journal, self._rescued)):
+            journal.close()
 
     def begin(
         self,
@@ -111,6 +115,8 @@ class Ledger:
         )
         if not resume.known_simulator(self.record):
             self.record.set(simulator=self.problem.definition.simulator or None)
+        if "token" not in self.record.settings and budget > self.record.n_evaluated:
+            self.record.set(token=os.urandom(8).hex())
         self.search = Search(self.problem, self.record, method)
         self.record.X.reserve(len(self.record.X) - self.record.n_proposed + self.budget)
         if self._journal and false_start:
@@ -170,7 +176,13 @@ class Ledger:
         self.commit(with_state=True)
 
     def charge(self, seconds: float) -> None:
-        self._free_seconds -= seconds
+        self._paid_seconds += seconds
+
+    def save_unfinished(self) -> None:
+        """Before an interrupt or an error leaves a run that has no file yet."""
+        is_waiting_to_save = self._path is None and np.isfinite(self._free_seconds)
+        if is_waiting_to_save and self._paid_seconds > AUTOSAVE_ON_ERROR_SECONDS:
+            self._autosave()
 
     def finish(self, reason: str) -> None:
         if self.record.settings.get("scored") != len(self.record.results):
@@ -184,7 +196,7 @@ class Ledger:
 
     def commit(self, with_state: bool = False) -> None:
         if self._journal is None and self._path is None:
-            if self._free_seconds <= 0:
+            if self._paid_seconds >= self._free_seconds:
                 self._autosave()
             return
         if self._journal is None:
@@ -216,7 +228,8 @@ class Ledger:
         if not self.record.n_evaluated:
             return ""
         try:
-            copy = self._copy_into(Path(tempfile.gettempdir()))
+            copy = self._rescued = self._rescued or self._copy_into(Path(tempfile.gettempdir()))
+            copy.commit(self.record, self.search.snapshot())
         except (OSError, StudyError):
             last = self.record.results.view[-1]
             outputs = self.record.definition.layout.row(last["Y"])
@@ -227,7 +240,12 @@ class Ledger:
         folder.mkdir(exist_ok=True)
         handle, name = tempfile.mkstemp(".db", time.strftime("%Y%m%d-%H%M%S-"), folder)
         os.close(handle)
-        journal = Journal(folder / Path(name).name)
-        self._held.enter_context(journal.writing(self._is_brief))
-        journal.commit(self.record, self.search.snapshot())
+        try:
+            journal = Journal(folder / Path(name).name)
+            self._held.enter_context(journal.writing(self._is_brief))
+            journal.commit(self.record, self.search.snapshot())
+        except StudyError:
+            for part in (name, f"{name}.lock"):
+                Path(part).unlink(missing_ok=True)
+            raise
         return journal

@@ -34,7 +34,7 @@ class Scheduler:
     #: Lost on every attempt. They stay pending until a later evaluation shows that the machines work.
     _abandoned: list[Finished] = field(default_factory=list)
     _started_since_loss: set[int] = field(default_factory=set)
-    #: Raised by the algorithm or a rule, and held until what is running has been stored.
+    #: Raised by the algorithm, a rule or the disk, and held until what is running has been stored.
     _error: Exception | None = None
 
     def run(self) -> None:
@@ -42,21 +42,29 @@ class Scheduler:
         # What an earlier run proposed but did not finish goes first.
         self._queue = self.ledger.record.pending()
         try:
-            while True:
-                reason = self._fill_workers()
-                if not self._tasks_running:
-                    break
-                self.interrupts.allowing(self.evaluator.wait)
-                self._store(self.evaluator.collect())
-        except StudyError:
-            raise  # nothing more can be stored
+            self._end(self._evaluate() or "exhausted")
         except BaseException as error:
-            self._store([finished for finished in self.evaluator.collect() if not self._lost_rows(finished)])
-            if isinstance(error, KeyboardInterrupt):
-                self.ledger.record.set(stop_reason="interrupted")
-                self.ledger.commit()
+            if not isinstance(error, StudyError):  # or else nothing more can be stored
+                self._store([arrival for arrival in self.evaluator.collect() if not self._lost_rows(arrival)])
+                if isinstance(error, KeyboardInterrupt):
+                    self.ledger.record.set(stop_reason="interrupted")
+                    self.ledger.commit()
+                self.ledger.save_unfinished()
             raise
-        self._end(reason or "exhausted")
+
+    def _evaluate(self) -> str | None:
+        """Until nothing runs. Returns the reason to stop."""
+        while True:
+            reason = self._fill_workers()
+            if self.evaluator.waiting and (reason := self._reason_to_stop()) not in (None, "budget"):
+                for task in self.evaluator.withdraw():
+                    self._designs_running -= len(task.ids)
+                    self._free(task)
+            if not self._tasks_running:
+                return reason
+            self.evaluator.expect(0 if reason else self._affordable())
+            self.interrupts.allowing(self.evaluator.wait)
+            self._store(self.evaluator.collect())
 
     def _end(self, reason: str) -> None:
         if self._error:
@@ -107,8 +115,6 @@ class Scheduler:
     def _propose(self, idle: int) -> bool:
         try:
             self._queue = self.ledger.propose(idle, self.interrupts.allowing)
-        except StudyError:
-            raise
         except Exception as error:
             self._error = error
         return len(self._queue) > 0
@@ -133,10 +139,18 @@ class Scheduler:
             if lost:
                 self._abandoned.append(finished.only(lost))
                 self._started_since_loss.clear()
-            self._tasks_running -= 1
-            heapq.heappush(self._free_workers, task.worker)
-        self.ledger.commit()
+            self._free(task)
+        try:
+            self.ledger.commit()
+        except StudyError as error:
+            self._error = error
+        else:
+            self.evaluator.release()
         self.on_results()
+
+    def _free(self, task: Task) -> None:
+        self._tasks_running -= 1
+        heapq.heappush(self._free_workers, task.worker)
 
     def _tell(self, finished: Finished) -> None:
         if self._abandoned and finished.task.worker in self._started_since_loss:
