@@ -53,32 +53,49 @@ class Terms(NamedTuple):
         )
 
 
+class Noise(NamedTuple):
+    """What is known of the noise beyond its overall share."""
+
+    #: Each point's noise, as a multiple of that share.
+    own: Floats | float = 1.0
+    #: Where points are means of repeats: the sum of squares about those means, and its degrees of freedom.
+    scatter: float = 0.0
+    dof: int = 0
+
+
+EVEN = Noise()
+
+
 def first_parameters(n_var: int) -> Floats:
     """The most likely parameters before any data, for inputs that spread about 1 along each axis."""
     return np.concatenate([np.full(n_var, -0.5 * np.log(n_var) - 0.3), PRIOR[0]])
 
 
-def whitener(terms: Terms, shares: Floats) -> Floats:
+def whitener(terms: Terms, shares: Floats, known: Noise = EVEN) -> Floats:
     """The inverse of the covariance's Cholesky factor."""
     covariance = terms.total(shares)
     own = covariance.diagonal().copy()
     for jitter in (JITTER, 1e-9, 1e-5, 1.0):
-        np.fill_diagonal(covariance, own * (1 + jitter) + shares[3])
+        np.fill_diagonal(covariance, own * (1 + jitter) + shares[3] * known.own)
         factor, failed = lapack.dpotrf(covariance, lower=1)
         if not failed:
             break
     return np.asarray(lapack.dtrtri(factor, lower=1, overwrite_c=1)[0])
 
 
-def misfit(parameters: Floats, U: Floats, y: Floats) -> tuple[float, Floats]:
+def misfit(parameters: Floats, U: Floats, y: Floats, known: Noise = EVEN) -> tuple[float, Floats]:
     """The negative log posterior and its gradient, with the overall variance at its best value."""
     Z, shares = U * np.exp(parameters[:-4]), np.exp(parameters[-4:])
     rough, squares, products, noise = shares
     terms = Terms.between(Z, Z)
-    white = whitener(terms, shares)
+    white = whitener(terms, shares, known)
     residuals = white @ y
-    variance = residuals @ residuals / len(y)
-    value = len(y) / 2 * np.log(variance) - np.log(white.diagonal()).sum()
+    variance = (residuals @ residuals + known.scatter / noise) / (len(y) + known.dof)
+    value = (
+        len(y) / 2 * np.log(variance)
+        - np.log(white.diagonal()).sum()
+        + known.dof / 2 * np.log(noise * variance)
+    )
 
     # The derivative by anything is half the sum of W times the covariance's derivative by it.
     weights = residuals @ white
@@ -91,7 +108,7 @@ def misfit(parameters: Floats, U: Floats, y: Floats) -> tuple[float, Floats]:
         rough * (W.sum() + np.vdot(W, terms.matern)),
         by_squares.sum(),
         products * np.vdot(W_dot, terms.dot),
-        noise * W.trace(),
+        noise * (W.diagonal() * known.own).sum() + known.dof - known.scatter / (noise * variance),
     ]
     deviation = np.concatenate([np.full(U.shape[1], WEIGHT_DEVIATION), PRIOR[1]])
     surprise = (parameters - first_parameters(U.shape[1])) / deviation
@@ -104,12 +121,15 @@ def tuned(parameters: Floats, U: Floats, y: Floats, steps: int) -> Floats:
     # Short length scales can mimic noise, and no small step leads from there to a smooth and noisy fit.
     if parameters[:-4].max() > ROUGH_WEIGHT and parameters[-1] < NOISY - 2:
         noisy = np.append(np.minimum(parameters[:-4], 0), [*PRIOR[0, :3], NOISY])
-        rivals = [_descended(start, U, y, steps) for start in (parameters, noisy)]
+        rivals = [descended(start, U, y, steps) for start in (parameters, noisy)]
         return min(rivals, key=lambda rival: rival[0])[1]
-    return _descended(parameters, U, y, steps)[1]
+    return descended(parameters, U, y, steps)[1]
 
 
-def _descended(parameters: Floats, U: Floats, y: Floats, steps: int) -> tuple[float, Floats]:
+def descended(
+    parameters: Floats, U: Floats, y: Floats, steps: int, known: Noise = EVEN
+) -> tuple[float, Floats]:
+    """The misfit and the parameters after a local search."""
     from scipy.optimize import fmin_l_bfgs_b
 
     # The shares move over many more units than the weights, and the search is quicker if it knows that.
@@ -117,7 +137,7 @@ def _descended(parameters: Floats, U: Floats, y: Floats, steps: int) -> tuple[fl
     bounds = np.array([(-9.0, 4.0)] * U.shape[1] + BOUNDS) / units[:, None]
 
     def scaled(point: Floats) -> tuple[float, Floats]:
-        value, gradient = misfit(point * units, U, y)
+        value, gradient = misfit(point * units, U, y, known)
         return value / len(y) ** 0.5, gradient * units / len(y) ** 0.5
 
     best = fmin_l_bfgs_b(
