@@ -66,14 +66,14 @@ def _design(problem: "Problem", assignments: tuple[str, ...]) -> "Floats":
     """The middle of the box, or else a design that the rules allow, with the user's values put in."""
     import numpy as np
 
-    from parsimo.study.rules import repaired
+    from parsimo.rules import nearest_allowed
     from parsimo.tables.rows import read_variable
     from parsimo.tables.sheets import Sheet
 
     space = problem.definition.space
     U = np.random.default_rng(0).random((1_000 if problem.has_rules else 1, len(space.axes)))
     U[0] = 0.5
-    X = space.from_unit(repaired(U, problem.definition))
+    X = nearest_allowed(problem.definition)(U)
     for assignment in assignments:
         name, _, value = (part.strip() for part in assignment.partition("="))
         if name not in space.names:

@@ -15,6 +15,7 @@ from .data import checked_data
 from .errors import InputError, listed, suggest, whole_number
 from .expressions import Constraint, Objective, parse_constraints, parse_objective
 from .formulas import Formula, size_of
+from .intervals import overrun_as_written
 from .layout import Layout
 from .outcome import Failure, Outcome
 from .space import Space
@@ -217,7 +218,7 @@ class Definition:
         """The text rules as columns that hold at or below 0."""
         columns = self._inputs_by_name(X)
         with np.errstate(all="ignore"):
-            excess = [rule.overrun(columns) for rule in self.rules]
+            excess = [overrun_as_written(rule, columns) for rule in self.rules]
         return _stacked(len(X), excess)
 
     def to_json(self) -> dict[str, Any]:

@@ -13,9 +13,9 @@ from parsimo.core.problem import Problem
 from parsimo.core.smooth import SmoothFormulas
 from parsimo.core.space import Space
 from parsimo.journal.record import Record
+from parsimo.rules import nearest_allowed
 
 from .repeats import Keys, Repeats
-from .rules import repaired
 
 
 class _Shelf:
@@ -61,6 +61,8 @@ class Archive:
         self.levels, self.unordered = space.levels, space.unordered
         self.bounds, self.log, self.numbers = space.bounds, space.log, space.numbers
         self._repeats = Repeats(space)
+        #: What would be evaluated for points of the unit cube, in the user's units.
+        self.designs = nearest_allowed(problem.definition)
         self._cache = _Derived(record.definition, space)
 
     @property
@@ -155,11 +157,6 @@ class Archive:
     def squares(self, X: Floats, Y: Floats) -> Floats | None:
         return self._derived.formulas.squares(X, Y)
 
-    def designs(self, U: Floats) -> Floats:
-        """What would be evaluated for the rows of U, in the user's units."""
-        definition = self._problem.definition
-        return self._space.from_unit(repaired(U, definition) if definition.rules else U)
-
     def snap(self, X: Floats) -> Floats:
         return self._space.to_unit(self.designs(X))
 
@@ -169,9 +166,6 @@ class Archive:
 
     def rules(self, X: Floats) -> Floats:
         return self._problem.rule_excess(self._space.from_unit(X))
-
-    def grid(self) -> Floats:
-        return self._space.grid()
 
     def accept(self, proposal: Proposal, most: int) -> Ints:
         """Add the first fresh points to the record, as far as the budget goes."""

@@ -185,6 +185,8 @@ class Ledger:
             self._autosave()
 
     def finish(self, reason: str) -> None:
+        if reason == "exhausted" and not self.search.is_exhausted:
+            reason = "stuck"
         if self.record.settings.get("scored") != len(self.record.results):
             population = self.search.final_population()
             self.record.set(

@@ -35,7 +35,7 @@ class Result:
         self.budget: int = record.settings["budget"]
         self.seed: int = record.settings["seed"]
         self.algorithm = label(*record.settings["algorithm"])
-        #: "budget", "time", "target", "stall", "exhausted", "interrupted" or "failing"; None before the end.
+        #: "budget", "time", "target", "stall", "exhausted", "stuck", "interrupted", "failing", or None as yet.
         self.stop_reason: str | None = record.settings.get("stop_reason")
         #: The designs whose results are awaited. What a run had queued when a rule stopped it is not.
         self.n_pending = record.n_pending

@@ -1,7 +1,6 @@
 """Drives an algorithm: seeds it, feeds it results, and turns its proposals into new designs."""
 
 import logging
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -23,20 +22,21 @@ from parsimo.journal.record import Record
 from .archive import Archive
 
 _ATTEMPTS = 5
-_LISTABLE_DESIGNS = 2**20
-_SAMPLED_NUMBERS = 2**21
+_SAMPLED_DESIGNS = 512
 
 logger = logging.getLogger("parsimo")
 
 
 class Search:
     def __init__(self, problem: Problem, record: Record, algorithm: Algorithm[Any]) -> None:
-        self._record, self.algorithm = record, algorithm
+        self._problem, self._record, self.algorithm = problem, record, algorithm
         self.run = Archive(problem, record)
         self._started = False
         self._state: Any = None
         #: How many results the state has taken in.
         self._seen = 0
+        #: Whether it is proved that no allowed design is left.
+        self.is_exhausted = False
         self._refuse_unsuitable()
 
     def _refuse_unsuitable(self) -> None:
@@ -115,24 +115,31 @@ class Search:
         return proposal
 
     def _sample(self, n: int, rng: Generator) -> Ints:
-        """Uniform designs, searched for ever harder when rules or repeats leave few."""
-        size, n_var = n, self.run.n_var
-        while size == n or size * max(n_var, 8) <= _SAMPLED_NUMBERS:
-            if len(ids := self.run.accept(Proposal(rng.random((size, n_var))), n)):
+        """Uniform designs, or where rules and repeats leave few, those that a full search finds."""
+        size = n
+        while size == n or size <= _SAMPLED_DESIGNS:
+            if len(ids := self.run.accept(Proposal(rng.random((size, self.run.n_var))), n)):
                 return ids
-            if (
-                size >= 256
-                and self.run.levels.all()
-                and math.prod(self.run.levels.tolist()) <= _LISTABLE_DESIGNS
-            ):
-                ids = self.run.accept(Proposal(rng.permutation(self.run.grid())), n)
-                break
             size *= 8
-        if not len(ids) and not len(self._record.X):
+        from parsimo.rules.remaining import Remaining
+
+        remaining = Remaining(self._problem.definition, self._record.X.view, rng)
+        for X in remaining:
+            X = X[self.run.unseen(X)]
+            U = self._problem.definition.space.to_unit(X[self._problem.allows(X)])
+            if len(U) and len(ids := self.run.accept(Proposal(U), n)):
+                return ids
+        self.is_exhausted = remaining.is_complete
+        if len(self._record.X):
+            return ids
+        if self.is_exhausted:
             raise InputError(
                 "No design within the bounds meets the rules in `require`. Loosen them, or widen the bounds."
             )
-        return ids
+        raise InputError(
+            "The search found no design that the rules in `require` allow, though one may exist. "
+            "Give one as `start`, or write the rules as formulas, which can be solved."
+        )
 
 
 @cache

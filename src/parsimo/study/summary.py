@@ -18,6 +18,7 @@ ENDINGS = {
     "target": "the target is reached",
     "stall": "stopped after a stall",
     "exhausted": "no other design is left to try",
+    "stuck": "no new design that the rules allow was found, though some may exist",
     "interrupted": "interrupted",
     "failing": "stopped because evaluations keep failing",
 }

@@ -104,7 +104,7 @@ def _split(text: str, cell: re.Pattern[str]) -> list[str]:
 
 def _find_header(lines: list[str], names: Expected) -> _Header:
     ends = np.cumsum([len(line) for line in lines[:_TITLE_ROWS]])
-    head = lines[: min(_TITLE_ROWS, np.searchsorted(ends, _TITLE_CHARACTERS) + 1)]
+    head = lines[: min(_TITLE_ROWS, int(np.searchsorted(ends, _TITLE_CHARACTERS)) + 1)]
     head = [line[mark.end() :] if (mark := _COMMENT.match(line)) else line for line in head]
     candidates = [_header_at(head, separator, names) for separator in _SEPARATORS]
     # A separator that is in the header at all beats one that is not, unless it is a space.

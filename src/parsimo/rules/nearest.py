@@ -1,0 +1,69 @@
+"""Moves designs that break a written rule to the nearest that do not, since sampling never meets a tight one.
+
+All rows go together: they are projected onto the rules as if every variable were real, rounded, and walked
+level by level to an allowed design. That takes a fraction of a millisecond a row and nearly always succeeds. A
+mixed-integer program takes a hundred times as long, so it is solved only while too few rows are allowed.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from parsimo.core.arrays import Floats
+from parsimo.core.definition import Definition
+
+from .levels import walked
+from .projection import relaxed, settled
+from .system import System
+
+if TYPE_CHECKING:
+    from .program import Program
+
+_FEW, _NODES = 4, 50
+_NUMBERS_AT_ONCE = 2**20
+
+
+class Repair:
+    def __init__(self, definition: Definition) -> None:
+        self._space, self._system = definition.space, System(definition)
+
+    @cached_property
+    def _program(self) -> Program:
+        from .program import Program
+
+        return Program(self._system)
+
+    def designs(self, U: Floats) -> Floats:
+        """For points of the unit cube, in the user's units. A row may stay broken."""
+        space, system, c = self._space, self._system, self._system.coordinates
+        X = space.from_unit(U)
+        with np.errstate(all="ignore"):
+            rows = np.flatnonzero(~np.isnan(X).any(axis=1))
+            V = c.values(X[rows])
+            broken = ~system.holds(V).all(axis=1)
+            if c.is_real.any():  # a real can be moved clear of even the last bit
+                broken |= (system.differences(V) > system.upper).any(axis=1)
+            if not broken.any():
+                return X
+            rows, V = rows[broken], V[broken]
+            targets = space.unrounded(U[rows].clip(0, 1))[:, c.columns]
+            for place, _, _ in c.tables:
+                targets[:, place] = V[:, place]
+            parts = np.array_split(targets, min(len(rows), len(rows) * system.work // _NUMBERS_AT_ONCE + 1))
+            V = np.vstack([self._repaired(part) for part in parts])
+            holds = system.holds(V)
+            wanted = max(0, _FEW - len(X) + int((~holds.all(axis=1)).sum()))
+            for row in np.flatnonzero(~holds[:, : system.n_linear].all(axis=1))[:wanted].tolist():
+                if (solved := self._program.nearest(targets[row], c.low, c.high, _NODES).values) is not None:
+                    V[row] = settled(system, solved[None])[0]
+        X[rows] = c.designs(V, X[rows])
+        return X
+
+    def _repaired(self, targets: Floats) -> Floats:
+        system = self._system
+        if system.coordinates.is_discrete.any():
+            return walked(system, relaxed(system, targets), targets)
+        return settled(system, targets)
