@@ -120,3 +120,12 @@ def test_a_format_leaves_only_values_that_it_prints_exactly(spec, low, high):
     space = Space({"t": ps.Real(low, high, size=2)}, {"t": spec})
     values = space.from_unit(np.random.default_rng(0).uniform(-0.1, 1.1, (200, 2))).ravel().tolist()
     assert all(float(format(value, spec)) == value and low <= value <= high for value in values)
+
+
+def test_a_choice_of_numbers_is_searched_in_their_order():
+    space = Space({"fixed": ps.Real(1, 1), "r": ps.Choice([47, 1.5, 330, 10])})
+    U = np.array([[0.125], [0.375], [0.625], [0.875]])
+    X = space.from_unit(U)
+    assert [space.design(x)["r"] for x in X] == space.numbers[0].tolist() == [1.5, 10, 47, 330]
+    assert_array_equal(space.to_unit(X), U)
+    assert not space.unordered.any()

@@ -26,12 +26,12 @@ class Run(Protocol):
     n_obj: int
     #: How many values each axis can take; 0 for a real variable.
     levels: Ints
-    #: The axes that are choices, whose order means nothing.
+    #: The axes that are choices whose order means nothing.
     unordered: Bools
     #: The ends of each axis in the user's units, one (low, high) row each, and the axes on a log scale.
     bounds: Floats
     log: Bools
-    #: For each axis that is a choice of numbers, those numbers, level by level.
+    #: For each axis that is a choice of three or more numbers, those numbers. Its levels rise with them.
     numbers: Mapping[int, Floats]
 
     @property

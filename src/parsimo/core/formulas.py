@@ -35,7 +35,8 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "negative": np.negative,
     "min": lambda *parts: reduce(np.minimum, parts),
     "max": lambda *parts: reduce(np.maximum, parts),
-} | {name: getattr(np, name) for name in UNARY}
+    **{name: getattr(np, name) for name in UNARY},
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -112,7 +112,7 @@ def _usual_layout(parts: Sequence[Outcome]) -> Layout | None:
 
 def as_cells(values: Floats) -> list[Any]:
     """An output's rows as the extras hold them: a float or an array each, or None where nothing arrived."""
-    absent = np.isnan(values).all(axis=tuple(range(1, values.ndim))).tolist()
+    absent = np.isnan(values if values.ndim == 1 else np.fmax.reduce(values, axis=1)).tolist()
     cells = values.tolist() if values.ndim == 1 else values
     return [None if is_absent else cell for cell, is_absent in zip(cells, absent, strict=True)]
 

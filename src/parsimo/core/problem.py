@@ -203,6 +203,11 @@ class Problem:
     def has_rules(self) -> bool:
         return bool(self.definition.rules or self.definition.rule_functions)
 
+    @property
+    def has_rule_functions(self) -> bool:
+        """A stored study knows only their number, so its problem has none."""
+        return bool(self._rule_functions)
+
     def rule_excess(self, X: Floats) -> Floats:
         """One column for each rule, at or below 0 where it holds. A function gives -1 or 1."""
         if len(self._rule_functions) < self.definition.rule_functions:

@@ -76,7 +76,8 @@ class Printed:
         is_fixed, count = self._precision
         if is_fixed:
             return np.full(values.shape, -float(count))
-        return np.floor(np.log10(np.where(np.isfinite(values) & (values != 0), abs(values), 1))) + 1 - count
+        sizes = np.where(np.isfinite(values) & (values != 0), abs(values), 1)
+        return np.asarray(np.floor(np.log10(sizes)) + 1 - count)
 
     def nearest(self, values: Floats) -> Floats:
         powers = self._last_place(values).clip(min=-300)

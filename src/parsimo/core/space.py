@@ -60,14 +60,14 @@ class Space:
         self.axes = [self.names[i] for i in self._free]
         spans = (self._high - self._low) / np.where(steps > 0, steps, np.inf)
         self.levels = (np.rint(spans) + (steps > 0)).astype(np.intp)
-        self.unordered: Bools = np.array([isinstance(v, Choice) for v in kinds])[self._free]
         self.bounds, self.log = np.column_stack([self._low, self._high]), log[self._free] > 0
-        self.numbers = {
-            axis: np.array(kind.choices, dtype=float)
-            for axis in np.flatnonzero(self.unordered).tolist()
-            if isinstance(kind := kinds[self._free[axis]], Choice)
-            and all(type(value) in (int, float) for value in kind.choices)
-        }
+        choices = {axis: v.choices for axis, i in enumerate(self._free) if isinstance(v := kinds[i], Choice)}
+        self._choices = list(choices)
+        numeric = {axis: c for axis, c in choices.items() if len(c) > 2 and set(map(type, c)) <= {int, float}}
+        #: The axis of a choice of three or more numbers runs through them in rising order.
+        self.numbers: Mapping[int, Floats] = {axis: np.sort(c).astype(float) for axis, c in numeric.items()}
+        self._orders = {axis: np.argsort(c) for axis, c in numeric.items() if list(c) != sorted(c)}  # type: ignore[type-var]
+        self.unordered: Bools = np.isin(np.arange(len(self._free)), list(choices.keys() - numeric.keys()))
 
     def _narrow_to_values(self, formats: Mapping[str, str]) -> list[tuple[list[int], Steps | Printed]]:
         """Move the bounds in to values that can be taken, and say how to round which columns."""
@@ -110,9 +110,9 @@ class Space:
 
     def unrounded(self, U: Floats) -> Floats:
         """The rows of U in the user's units, smoothly: only choices are rounded, or kept within bounds."""
-        X, choices = self._scaled(U), self.unordered
-        if choices.any():
-            X[:, choices] = np.rint(X[:, choices]).clip(0, self._high[choices])
+        X = self._scaled(U)
+        if self._choices:
+            X[:, self._choices] = np.rint(X[:, self._choices]).clip(0, self._high[self._choices])
         return self._with_fixed(X)
 
     def _scaled(self, U: Floats) -> Floats:
@@ -120,6 +120,9 @@ class Space:
         X += self._origin
         if self._log.size:
             X[:, self._log] = np.exp(X[:, self._log].clip(max=709))
+        for axis, order in self._orders.items():
+            level = np.rint(X[:, axis]).clip(0, len(order) - 1)
+            X[:, axis] = np.where(np.isnan(level), level, order[np.nan_to_num(level).astype(np.intp)])
         return X
 
     def _with_fixed(self, X: Floats) -> Floats:
@@ -145,8 +148,14 @@ class Space:
         U: Floats = np.subtract(free, self._origin, order="C")
         if self._log.size:
             U[:, self._log] = np.log(free[:, self._log]) - self._origin[self._log]
+        for axis, order in self._orders.items():
+            U[:, axis] = np.interp(free[:, axis], np.arange(len(order)), order.argsort()) - self._origin[axis]
         U /= self._width
         return U
+
+    def units_per_range(self, x: Floats) -> Floats:
+        """For each axis, the slope of the user's units over the unit cube at one design."""
+        return np.asarray(self._width * np.where(self.log, x[self._free], 1))
 
     def grid(self) -> Floats:
         """Every design of a space without real variables, in the unit cube."""
