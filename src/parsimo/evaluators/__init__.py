@@ -22,8 +22,12 @@ def open_evaluator(
     client: Any,
     study: Path | None,
     unfinished: Collection[int] = (),
+    token: str | None = None,
 ) -> Evaluator:
-    """Only a plain function on one worker, with no time-out, runs inside this process."""
+    """Only a plain function on one worker, with no time-out, runs inside this process.
+
+    With the `token` of a stored study, results that are finished outlive the run.
+    """
     workers = None if workers is None else whole_number("workers", workers, most=limits.WORKERS)
     timeout = None if timeout is None else seconds("timeout", timeout)
     function = problem.function
@@ -37,20 +41,25 @@ def open_evaluator(
 
     from .dask import Dask
     from .futures import Processes, Threads
+    from .inbox import Inbox
     from .job import Job
     from .remote import Remote
 
     folders = study and study.absolute().with_name(f"{study.stem}-evaluations")
+    inbox = Inbox.beside(study, token, problem.definition) if study and token else None
     if client is None:
         if isinstance(function, Command):
             function.check()
-        return Processes(Job.of(problem, timeout), workers or 1, folders, unfinished)
+            inbox = None  # its folder holds the result
+        return Processes(Job.of(problem, timeout, inbox), workers or 1, folders, unfinished)
     if not hasattr(client, "submit"):
         raise InputError(f"client must be a Dask client or a concurrent.futures executor, not {client!r}.")
     if hasattr(client, "nthreads"):
-        return Dask(Job.of(problem, timeout), client, workers, folders)
+        return Dask(
+            Job.of(problem, timeout, inbox and inbox.spilling()), client, workers, folders, unfinished
+        )
     # The Executor interface does not tell its size.
     slots = workers or getattr(client, "_max_workers", None) or os.cpu_count() or 1
     if isinstance(client, ThreadPoolExecutor) and not needs_process:
         return Threads(problem, client, slots)
-    return Remote(Job.of(problem, timeout), client, slots, folders)
+    return Remote(Job.of(problem, timeout, inbox), client, slots, folders, unfinished)

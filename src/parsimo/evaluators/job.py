@@ -1,13 +1,15 @@
 """A problem packed for another process or machine."""
 
+import os
+import sys
 from dataclasses import dataclass
-
-import cloudpickle
 
 from parsimo.core.errors import InputError
 from parsimo.core.problem import Problem
 
+from . import script
 from .command import Command
+from .inbox import Inbox
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,15 +20,19 @@ class Job:
     outputs: list[str]
     is_command: bool
     timeout: float | None
+    inbox: Inbox | None
+    #: Where the user's script finds the modules beside it.
+    home: str
 
     @classmethod
-    def of(cls, problem: Problem, timeout: float | None) -> "Job":
+    def of(cls, problem: Problem, timeout: float | None, inbox: Inbox | None = None) -> "Job":
         try:
-            pickled = cloudpickle.dumps(problem)
+            pickled = script.dumps(problem)
         except Exception as error:
             raise InputError(
                 f"The function cannot be sent to a worker process: {error}.\n"
                 "Open files, locks and connections inside the function, or use threads: "
                 "client=concurrent.futures.ThreadPoolExecutor()."
             ) from None
-        return cls(pickled, problem.definition.outputs, isinstance(problem.function, Command), timeout)
+        is_command, home = isinstance(problem.function, Command), os.path.abspath(sys.path[0])  # noqa: PTH100
+        return cls(pickled, problem.definition.outputs, is_command, timeout, inbox, home)

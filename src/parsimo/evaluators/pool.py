@@ -1,5 +1,6 @@
 """Worker processes that can each be timed out, or crash, without harm to the others."""
 
+import math
 import os
 import shutil
 import subprocess
@@ -8,17 +9,18 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import cloudpickle
 
-from parsimo.core.arrays import Floats
+from parsimo.core.arrays import Floats, Ints
 from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed
 from parsimo.core.outcome import Outcome, read_outputs
 from parsimo.core.space import Space
 
 from .command import ENDED, TOO_MUCH_OUTPUT, Command, log_tail, too_much_output
-from .guardian import Guardian
+from .guardian import GRACE_SECONDS, Guardian
 from .job import Job
 from .worker_process import TimedOut, WorkerProcess
 
@@ -52,10 +54,10 @@ class Pool:
             raise InputError(str(error)) from None
 
     def _new_worker(self, watch: Callable[[], None]) -> WorkerProcess:
-        worker = WorkerProcess(self._environment)
+        worker = WorkerProcess(self._environment, self._guardian)
         patience = self._job.timeout and self._job.timeout + _LOAD_SECONDS
         try:
-            complaint = worker.ask((self._job.problem, self._scratch), patience, watch)
+            complaint = worker.ask((self._job, self._scratch), patience, watch)
         except EvaluationFailed as error:
             raise MachineFailed(f"Cannot load the simulator: {error}", log=error.log) from None
         if complaint:
@@ -70,14 +72,19 @@ class Pool:
             return worker
         return self._new_worker(watch)
 
-    def evaluate(self, X: Floats, label: int, cancelled: Callable[[], bool] = lambda: False) -> Outcome:
+    def evaluate(self, X: Floats, ids: Ints, cancelled: Callable[[], bool] = lambda: False) -> Outcome:
         folder = None
         if self._command:
             self._folders.mkdir(parents=True, exist_ok=True)
-            folder = Path(tempfile.mkdtemp(prefix=f"trial-{label}-", dir=self._folders))
+            folder = Path(tempfile.mkdtemp(prefix=f"trial-{ids[0]}-", dir=self._folders))
 
-        def watch() -> None:
-            if self._closing.is_set() or cancelled():
+        deadline = math.inf
+
+        def watch(grace: float = 0.0) -> None:
+            nonlocal deadline
+            if cancelled():
+                deadline = min(deadline, time.monotonic() + grace)
+            if self._closing.is_set() or time.monotonic() >= deadline:
                 raise MachineFailed("the run was stopped")
             if folder and too_much_output(folder):
                 raise EvaluationFailed(TOO_MUCH_OUTPUT)
@@ -85,13 +92,15 @@ class Pool:
         try:
             watch()
             worker = self._take_worker(watch)
-            outcome: Outcome = worker.ask((X, folder), self._job.timeout, watch)
+            outcome: Outcome = worker.ask((ids, X, folder), self._job.timeout, partial(watch, GRACE_SECONDS))
             self._idle.append(worker)
         except EvaluationFailed as error:
             if len(X) > 1 and not isinstance(error, MachineFailed):  # find the design that is to blame
-                return Outcome.joined([self.evaluate(x[None], label, cancelled) for x in X])
+                return Outcome.joined(
+                    [self.evaluate(X[[row]], ids[[row]], cancelled) for row in range(len(X))]
+                )
             outcome = self._salvage(error, len(X), folder)
-            if folder and self._closing.is_set() and not (folder / ENDED).exists():
+            if folder and (self._closing.is_set() or cancelled()) and not (folder / ENDED).exists():
                 shutil.rmtree(folder, ignore_errors=True)
         return _with_folder(outcome, folder) if folder else outcome
 

@@ -8,13 +8,13 @@ import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from parsimo.core.errors import InputError
+from parsimo.core.errors import InputError, MachineFailed
 from parsimo.core.outcome import Outcome
 
 from .base import Finished, Task, timed
@@ -29,16 +29,19 @@ _RETURNED_BYTES = 2**26
 
 
 class Remote(Concurrent):
-    def __init__(self, job: Job, client: Any, slots: int, folders: Path | None) -> None:
-        super().__init__(job.outputs)
+    def __init__(
+        self, job: Job, client: Any, slots: int, folders: Path | None, unfinished: Collection[int]
+    ) -> None:
+        super().__init__(job.outputs, job.inbox, unfinished)
         self._client, self.slots, self._folders = client, slots, folders
-        #: The job, or a future that the cluster replaces with it.
-        self._job: Any = job
+        self._job = job
         # It ends the evaluations on this machine. Those on others notice that their task is cancelled.
         self._guardian = Guardian()
 
-    def _submit(self, task: Task, **options: Any) -> Any:
-        return self._client.submit(evaluate, self._job, _Call(self._guardian.mark, task), **options)
+    def _submit(self, task: Task) -> Any:
+        return self._client.submit(
+            evaluate, self._job, Call(self._guardian.mark, self._guardian.scratch, task)
+        )
 
     def _receive(self, task: Task, returned: Any) -> Finished:
         outcome, start, end, files = returned
@@ -54,24 +57,34 @@ class Remote(Concurrent):
         return Finished(task, outcome, start, end)
 
     def close(self) -> None:
-        with suppress(OSError, RuntimeError):
-            super().close()
         self._guardian.close()
+        super().close()
 
 
 @dataclass(frozen=True, repr=False)
-class _Call:
+class Call:
     """One opaque argument, which Dask does not search for keys and tasks."""
 
     run: str
+    #: A folder on the run's machine, which is there for as long as the run is.
+    scratch: Path
     task: Task
+    #: The id of the Dask worker that the task is meant for.
+    worker: str | None = None
 
 
-def evaluate(job: Job, call: _Call) -> tuple[Outcome, float, float, Files]:
+def evaluate(job: Job, call: Call) -> tuple[Outcome, float, float, Files]:
     """Runs on the cluster. A folder that is worth keeping is sent home, unless it is large."""
-    task = call.task
-    with _pool_for(job, call.run) as pool:
-        outcome, start, end = timed(task.attempt, pool.evaluate, task.X, int(task.ids[0]), _cancellation())
+    task, siblings = call.task, 1
+    is_here = call.scratch.is_dir()
+    cancelled = lambda: is_here and not call.scratch.is_dir()  # noqa: E731
+    if call.worker:
+        worker = sys.modules["distributed"].get_worker()
+        if worker.id != call.worker:
+            raise MachineFailed("its worker was restarted")
+        siblings, cancelled = worker.state.nthreads, _cancellation(worker)
+    with _pool_for(job, call.run, siblings) as pool:
+        outcome, start, end = timed(task.attempt, pool.evaluate, task.X, task.ids, cancelled)
         pool.release(outcome)
     files: Files = {}
     if outcome.folder:
@@ -81,13 +94,10 @@ def evaluate(job: Job, call: _Call) -> tuple[Outcome, float, float, Files]:
     return outcome, start, end, files
 
 
-def _cancellation() -> Callable[[], bool]:
+def _cancellation(worker: Any) -> Callable[[], bool]:
     """Dask lets a cancelled task run on, also when its client has died. Only its state tells."""
-    with suppress(KeyError, ValueError):
-        worker = sys.modules["distributed"].get_worker()
-        state = worker.state.tasks[worker.get_current_task()]
-        return lambda: bool(state.state == "cancelled")
-    return lambda: False
+    task = worker.state.tasks[worker.get_current_task()]
+    return lambda: task.state == "cancelled" or worker.status.name in ("closing", "closed")
 
 
 @dataclass
@@ -102,7 +112,7 @@ _pools_lock = threading.Lock()
 
 
 @contextmanager
-def _pool_for(job: Job, run: str) -> Iterator[Pool]:
+def _pool_for(job: Job, run: str, siblings: int) -> Iterator[Pool]:
     """A run's workers stay up between its tasks, and end once no more come."""
 
     def close_if_idle() -> None:
@@ -112,7 +122,7 @@ def _pool_for(job: Job, run: str) -> Iterator[Pool]:
 
     with _pools_lock:
         if run not in _pools:
-            _pools[run] = _SharedPool(Pool(job, None, mark=run))
+            _pools[run] = _SharedPool(Pool(job, None, siblings, run))
         shared = _pools[run]
         shared.users += 1
     try:

@@ -2,21 +2,22 @@
 
 import faulthandler
 import os
-import pickle
 import sys
+import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from parsimo.core.errors import ParsimoError
 
-from .command import Command
+from .command import Command, log_tail
 from .python_file import PythonFile
+from .script import load_as_main
 
 
 def serve(connection: "Connection") -> None:
-    payload, scratch = connection.recv()
+    job, scratch = connection.recv()
     try:
-        problem = pickle.loads(payload)
+        problem = load_as_main(job.problem, job.home)
         if isinstance(problem.function, PythonFile):
             problem.function.load(problem.definition.space.names, scratch)
     except Exception as error:
@@ -25,12 +26,17 @@ def serve(connection: "Connection") -> None:
     connection.send(None)
     definition = problem.definition
     while True:
-        X, folder = connection.recv()
+        ids, X, folder = connection.recv()
+        start = time.time()
         if isinstance(problem.function, Command):
             outcome = problem.function.evaluate(definition.space.design(X[0]), folder, definition.outputs)
+            for row, failure in outcome.failures.items():
+                outcome.failures[row] = failure._replace(log=failure.log or log_tail(folder))
         else:
             outcome = problem.simulate(X)
             sys.stdout.flush()
+        if job.inbox:
+            job.inbox.put(ids, X, outcome, start, time.time())
         connection.send(outcome)
 
 

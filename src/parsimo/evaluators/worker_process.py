@@ -15,7 +15,7 @@ from parsimo.core.errors import EvaluationFailed
 from parsimo.core.outcome import LOG_TAIL
 
 from .command import ending
-from .guardian import kill_marked, new_mark
+from .guardian import Guardian, kill_marked, new_mark
 
 _WATCH_SECONDS = 0.1
 _START_WORKER = (
@@ -29,7 +29,8 @@ class TimedOut(EvaluationFailed):
 
 
 class WorkerProcess:
-    def __init__(self, environment: dict[str, str]) -> None:
+    def __init__(self, environment: dict[str, str], guardian: Guardian) -> None:
+        self._guardian = guardian
         self._mark = new_mark()
         self._connection, theirs = Pipe()
         self._crash_log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -49,6 +50,7 @@ class WorkerProcess:
                 env=environment | {self._mark: "1"},
                 start_new_session=True,
             )
+        guardian.adopt(self.process.pid)
 
     def ask(self, message: object, timeout: float | None, watch: Callable[[], None]) -> Any:
         """The worker's answer. If there is none, the worker is gone and the error says why."""
@@ -75,8 +77,9 @@ class WorkerProcess:
 
     def end(self) -> None:
         with suppress(OSError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        kill_marked(self._mark)
+            os.killpg(self.process.pid, signal.SIGSTOP)  # dead, it would no longer lead to its children
+        kill_marked(self._mark, {self.process.pid})
+        self._guardian.forget(self.process.pid)
         self.process.wait()
         self.dismiss()
 

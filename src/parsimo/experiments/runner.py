@@ -19,6 +19,7 @@ from parsimo.evaluators import open_evaluator
 from parsimo.evaluators.base import Task
 from parsimo.study.interrupts import Interrupts, Terminated
 from parsimo.study.minimize import minimize
+from parsimo.study.scheduler import ATTEMPTS
 
 from .grid import Cell
 from .store import Finished, Store
@@ -88,10 +89,14 @@ def run_cells(
                 worker = min(set(range(len(busy) + 1)) - busy)
                 busy.add(worker)
                 evaluator.start(Task(np.array([index]), np.array([[index]], dtype=float), worker))
+            evaluator.expect(len(waiting))
             interrupts.allowing(evaluator.wait if claims else partial(time.sleep, POLL_SECONDS))
             for task, outcome, *_ in evaluator.collect():
-                index = int(task.ids[0])
-                if failure := outcome.failures.get(0):
+                index, failure = int(task.ids[0]), outcome.failures.get(0)
+                if failure and failure.kind == "machine" and task.attempt < ATTEMPTS:
+                    evaluator.start(task._replace(attempt=task.attempt + 1))
+                    continue
+                if failure:
                     # The traceback helps once; the other runs mostly fail alike.
                     details = "" if failures or not failure.log else f"\n{failure.log}"
                     logger.warning("%s failed: %s%s", cells[index], failure.reason, details)
@@ -101,4 +106,5 @@ def run_cells(
                 claims.pop(index).release()
                 busy.remove(task.worker)
                 advance()
+            evaluator.release()
     return failures
