@@ -18,6 +18,7 @@ from .formulas import Formula, size_of
 from .intervals import overrun_as_written
 from .layout import Layout
 from .outcome import Failure, Outcome
+from .scenarios import Scenarios, ScenarioSpec, pools_scenarios
 from .space import Space
 from .variables import Choice
 
@@ -25,7 +26,7 @@ from .variables import Choice
 class Values(NamedTuple):
     """Objectives in the user's signs, inequalities (g <= 0) and equalities (h = 0), one row a design.
 
-    A limit on an array has a column for each element.
+    A limit on an array has a column for each element. Outputs by design and scenario give values by both.
     """
 
     F: Floats
@@ -48,6 +49,8 @@ class Definition:
         rule_functions: int = 0,
         data: Mapping[str, Any] | None = None,
         sizes: Mapping[str, int] | None = None,
+        scenarios: ScenarioSpec = None,
+        noise: bool | None = None,
     ) -> None:
         if not minimize and not maximize:
             raise InputError(
@@ -63,11 +66,24 @@ class Definition:
         self.rule_functions = rule_functions
         variables = space.declared
         self.data = data = checked_data(data, variables)
-        self.objectives = [parse_objective(text, False, variables, data) for text in minimize]
-        self.objectives += [parse_objective(text, True, variables, data) for text in maximize]
+        self.scenarios = Scenarios(scenarios)
+        for twice in (name for name in self.scenarios.names if name in variables or name in data):
+            raise InputError(
+                f'"{twice}" is in the scenarios, and also among the variables or the data. Keep one: '
+                "the search chooses a variable's value, but a design must hold in every scenario."
+            )
+        if not isinstance(noise, bool | np.bool_ | None):
+            raise InputError(
+                f"noise is {noise!r:.80}. Give True or False, or leave it out to have it tested."
+            )
+        #: Whether the same design and scenario can give other outputs. None leaves it to be found out.
+        self.noise = None if noise is None else bool(noise)
+        declared = {*variables, *self.scenarios.names}
+        self.objectives = [parse_objective(text, False, declared, data) for text in minimize]
+        self.objectives += [parse_objective(text, True, declared, data) for text in maximize]
         if len({objective.text for objective in self.objectives}) < len(self.objectives):
             raise InputError(f"An objective is given twice in {listed([*minimize, *maximize])}. Keep one.")
-        self.constraints = [part for text in constraints for part in parse_constraints(text, variables, data)]
+        self.constraints = [part for text in constraints for part in parse_constraints(text, declared, data)]
         self.inequalities = [limit for limit in self.constraints if limit.relation != "=="]
         self.equalities = [limit for limit in self.constraints if limit.relation == "=="]
         self.rules = [part for text in require for part in parse_constraints(text, variables, data)]
@@ -79,7 +95,10 @@ class Definition:
         self.formulas: list[Objective | Constraint] = [*self.objectives, *self.constraints]
         used = dict.fromkeys(name for part in self.formulas for name in part.names)
         #: The outputs that a simulator must deliver.
-        self.outputs = [name for name in used if name not in variables]
+        self.outputs = [name for name in used if name not in declared]
+        self._conditions = {
+            name: self.scenarios.numbers(name) for name in self.scenarios.names if name in used
+        }
         #: Whether finite outputs can still give a value that is not finite, as log(-1) does.
         self.has_formulas = not all(part.plain for part in self.formulas)
         for rule in self.rules:
@@ -95,6 +114,7 @@ class Definition:
             if name in used
         ]
         self._variable_sizes = {name: variables[name].size or 1 for name, _, _ in self._inputs}
+        self._variable_sizes |= dict.fromkeys(self._conditions, 1)
         if misfit := self._measure([*self.objectives, *self.limits, *self.rules], self._variable_sizes)[1]:
             raise InputError(f"The formula {misfit.reason}.")
         self._lay_out(sizes or {})
@@ -111,6 +131,12 @@ class Definition:
         known = dict.fromkeys(self.outputs, 1) | self.layout.sizes | self._variable_sizes
         #: `misfit` is why the formulas cannot take outputs of these lengths. Their values are then NaN.
         widths, self.misfit = self._measure([*self.objectives, *self.limits], known)
+        formulas = [objective.value for objective in self.objectives] + [
+            limit.difference for limit in self.limits
+        ]
+        is_pooling = len(self.scenarios) > 1 and not self.misfit
+        #: The columns of [F, G, H] whose formulas combine the scenarios, as mean(power) does.
+        self.pooled = np.repeat([is_pooling and pools_scenarios(one, known) for one in formulas], widths)
         widths = widths[len(self.objectives) :]
         #: For each of `limits`, its columns in [G, H].
         self.limit_columns = [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
@@ -171,31 +197,39 @@ class Definition:
         space, used = self.space, {name for rule in self.rules for name in rule.names}
         return {label for name in used for label in space.names[space.layout.slices[name]]}
 
-    def by_name(self, X: Floats, Y: Floats) -> dict[str, Floats]:
-        """What the formulas read, elements last: contiguous, so that a row rounds alike in any batch."""
-        outputs = {name: Y[..., columns].copy() for name, columns in self.layout.slices.items()}
-        return outputs | self._inputs_by_name(X)
+    def by_name(self, X: Floats, Y: Floats, scenario: Ints | None = None) -> dict[str, Floats]:
+        """What the formulas read, elements last: contiguous, so that a row rounds alike in any batch.
 
-    def values(self, X: Floats, Y: Floats) -> Values:
-        n_obj = len(self.objectives)
+        Y has a row for each run, in these scenarios or else the first. Or it has a table for each design, with
+        a row for each of these scenarios or else for all.
+        """
+        values = {name: Y[..., columns].copy() for name, columns in self.layout.slices.items()}
+        for name, numbers in self._conditions.items():
+            places = scenario if scenario is not None else slice(None if Y.ndim == 3 else 1)
+            values[name] = np.broadcast_to(numbers[places, None], (*Y.shape[:-1], 1))
+        return values | self._inputs_by_name(X[:, None] if Y.ndim == 3 else X)
+
+    def values(self, X: Floats, Y: Floats, scenario: Ints | None = None) -> Values:
+        """The arguments are those of `by_name`."""
+        n_obj, rows = len(self.objectives), Y.shape[:-1]
         if self.misfit:
-            Y = np.full((len(Y), n_obj + len(self.limits)), np.nan)
+            Y = np.full((*rows, n_obj + len(self.limits)), np.nan)
         if self._is_array_form or self.misfit:
             end = n_obj + self.n_ineq
-            return Values(Y[:, :n_obj].copy(), Y[:, n_obj:end].copy(), Y[:, end:].copy())
-        columns = self.by_name(X, Y)
+            return Values(Y[..., :n_obj].copy(), Y[..., n_obj:end].copy(), Y[..., end:].copy())
+        columns = self.by_name(X, Y, scenario)
         with np.errstate(all="ignore"):
             return Values(
-                _stacked(len(Y), [objective.value(columns) for objective in self.objectives]),
-                _stacked(len(Y), [limit.excess(columns) for limit in self.inequalities]),
-                _stacked(len(Y), [limit.excess(columns) for limit in self.equalities]),
+                stacked(rows, [objective.value(columns) for objective in self.objectives]),
+                stacked(rows, [limit.excess(columns) for limit in self.inequalities]),
+                stacked(rows, [limit.excess(columns) for limit in self.equalities]),
             )
 
-    def fail_undefined(self, X: Floats, rows: Ints, outcome: Outcome) -> None:
+    def fail_undefined(self, X: Floats, rows: Ints, outcome: Outcome, scenario: Ints | None = None) -> None:
         """Fail the rows of `outcome`, which are X[rows], for which a formula has no finite value."""
-        if not self.has_formulas:
+        if not self.has_formulas or (scenario is None and self._conditions):
             return
-        undefined = ~np.isfinite(np.hstack(self.values(X[rows], outcome.Y)))
+        undefined = ~np.isfinite(np.hstack(self.values(X[rows], outcome.Y, scenario))) & ~self.pooled
         for row in np.flatnonzero(undefined.any(axis=1)).tolist():
             column = int(undefined[row].argmax()) - len(self.objectives)
             parts = (
@@ -208,7 +242,7 @@ class Definition:
         """Every limit as g <= 0: the inequalities, then h - tolerance, then -h - tolerance."""
         if not self.equalities:
             return values.G
-        return np.hstack([values.G, values.H - self.tolerances, -values.H - self.tolerances])
+        return np.concatenate([values.G, values.H - self.tolerances, -values.H - self.tolerances], axis=-1)
 
     def feasible(self, values: Values) -> Bools:
         """The one feasibility rule. NaN meets no limit."""
@@ -219,7 +253,7 @@ class Definition:
         columns = self._inputs_by_name(X)
         with np.errstate(all="ignore"):
             excess = [overrun_as_written(rule, columns) for rule in self.rules]
-        return _stacked(len(X), excess)
+        return stacked((len(X),), excess)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -233,6 +267,8 @@ class Definition:
             "rule_functions": self.rule_functions,
             "data": {name: values.tolist() for name, values in self.data.items()},
             "sizes": self.layout.sizes,
+            "scenarios": self.scenarios.to_json(),
+            "noise": self.noise,
         }
 
     @classmethod
@@ -261,6 +297,8 @@ class Definition:
                 yield f'the data "{name}" have changed'
         if self.rule_functions != now.rule_functions:
             yield f"require has {self.rule_functions} function(s) in the study but {now.rule_functions} now"
+        if self.scenarios != now.scenarios:
+            yield "the scenarios are not those of the study"
         if self.name != now.name:
             yield f'the problem is "{self.name}" in the study but "{now.name}" now'
 
@@ -269,5 +307,8 @@ def _unspaced(texts: Iterable[str]) -> list[str]:
     return ["".join(text.split()) for text in texts]
 
 
-def _stacked(rows: int, columns: list[Any]) -> Floats:
-    return np.concatenate(columns, axis=1) if columns else np.empty((rows, 0))
+def stacked(rows: tuple[int, ...], columns: list[Any]) -> Floats:
+    """The values of several formulas, side by side. One that is alike in all scenarios stands in each."""
+    if len(rows) > 1:
+        columns = [np.broadcast_to(column, (*rows, column.shape[-1])) for column in columns]
+    return np.concatenate(columns, axis=-1) if columns else np.empty((*rows, 0))

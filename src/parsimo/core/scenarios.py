@@ -9,6 +9,7 @@ import numpy as np
 
 from .arrays import Floats, Ints
 from .errors import InputError, listed
+from .formulas import Formula, Reduction, parts_of, size_of
 
 MOST_SCENARIOS = 100_000
 
@@ -88,6 +89,13 @@ class Scenarios:
     def to_json(self) -> list[dict[str, Any]] | None:
         """What `Scenarios` takes to make this table again."""
         return [self.row(place) for place in range(len(self))] if self.names else None
+
+
+def pools_scenarios(formula: Formula, sizes: Mapping[str, int]) -> bool:
+    """Whether it reduces a scalar somewhere, and so needs every scenario at once."""
+    if isinstance(formula, Reduction) and size_of(formula.of, sizes) == 1:
+        return True
+    return any(pools_scenarios(part, sizes) for part in parts_of(formula))
 
 
 def _combinations(lists: Mapping[str, Any]) -> list[Mapping[str, Any]]:

@@ -1,6 +1,6 @@
 """What a search can use of a formula's form: where it has kinks, and whether it is a sum of squares.
 
-Both take a formula apart into an array of shape (designs, elements, parts).
+Both take a formula apart into an array of shape (designs, elements, parts), with any scenarios after the designs.
 """
 
 from collections.abc import Mapping
@@ -37,11 +37,11 @@ def pieces(formula: Formula, sign: float, values: Mapping[str, Any]) -> Floats:
 
 
 def _pair_sums(a: Floats, b: Floats) -> Floats:
-    a, b = sorted((a, b), key=lambda parts: -parts.shape[2])
-    if b.shape[2] > 1 and a.shape[2] * b.shape[2] > _MOST_PAIRS:
-        b = b.max(axis=2, keepdims=True)
+    a, b = sorted((a, b), key=lambda parts: -parts.shape[-1])
+    if b.shape[-1] > 1 and a.shape[-1] * b.shape[-1] > _MOST_PAIRS:
+        b = b.max(axis=-1, keepdims=True)
     sums = a[..., None] + b[..., None, :]
-    return sums.reshape(*sums.shape[:2], a.shape[2] * b.shape[2])
+    return sums.reshape(*sums.shape[:-2], a.shape[-1] * b.shape[-1])
 
 
 def sum_of_squares(formula: Formula, sign: float) -> Formula:
@@ -79,11 +79,11 @@ def residuals(formula: Formula, values: Mapping[str, Any]) -> Floats | None:
                 return None
             if symbol == "+":
                 return _side_by_side(left, right)
-            if symbol == "*" and 1 in (left.shape[2], right.shape[2]):
+            if symbol == "*" and 1 in (left.shape[-1], right.shape[-1]):
                 return left * right
-            return left / right if right.shape[2] == 1 else None
+            return left / right if right.shape[-1] == 1 else None
         case Reduction("sum" | "mean" as symbol, of) if (parts := residuals(of, values)) is not None:
-            return _pooled(parts if symbol == "sum" else parts / np.sqrt(parts.shape[1]))
+            return _pooled(parts if symbol == "sum" else parts / np.sqrt(_pool_size(parts)))
     return None
 
 
@@ -96,7 +96,7 @@ def _roots(formula: Formula, values: Mapping[str, Any]) -> Floats:
             return parts
         case Reduction("rms", of):
             parts = _roots(of, values)
-            return _pooled(parts / np.sqrt(parts.shape[1]))
+            return _pooled(parts / np.sqrt(_pool_size(parts)))
     return _whole(formula(values))
 
 
@@ -110,10 +110,16 @@ def _whole(value: Any) -> Floats:
 
 
 def _side_by_side(*groups: Floats) -> Floats:
-    shape = np.broadcast_shapes(*(group.shape[:2] for group in groups))
-    return np.concatenate([np.broadcast_to(group, (*shape, group.shape[2])) for group in groups], axis=2)
+    shape = np.broadcast_shapes(*(group.shape[:-1] for group in groups))
+    return np.concatenate([np.broadcast_to(group, (*shape, group.shape[-1])) for group in groups], axis=-1)
+
+
+def _pool_size(parts: Floats) -> int:
+    """A reduction runs over the elements of an array, or over the scenarios of a scalar."""
+    return int(parts.shape[1 if parts.shape[-2] == 1 else -2])
 
 
 def _pooled(parts: Floats) -> Floats:
     """As the parts of one element."""
-    return parts.reshape(len(parts), 1, parts.shape[1] * parts.shape[2])
+    leading = (len(parts), 1, 1)[: parts.ndim - 1] if parts.shape[-2] == 1 else (*parts.shape[:-2], 1)
+    return parts.reshape(*leading, _pool_size(parts) * parts.shape[-1])

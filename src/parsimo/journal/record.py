@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.definition import Definition
 from parsimo.core.growing import Growing
+from parsimo.core.inputs import run_seeds
 from parsimo.core.outcome import Failure, Outcome, as_cells
 
 from .extras import Extras
@@ -68,6 +69,20 @@ class Record:
         """Designs below this id were given out by `ask`. The rest of a generation waits its turn."""
         return int(self.settings.get("handed_out", 0))
 
+    @property
+    def noisy(self) -> bool:
+        """As the user said, or else as repeats have shown."""
+        said = self.definition.noise
+        return bool(self.settings.get("repeats_differ")) if said is None else said
+
+    def seeds(self, ids: Ints) -> Ints:
+        """Each run has its own, unless the simulator is said to be free of noise."""
+        return run_seeds(self.settings["seed"], ids * (self.definition.noise is not False))
+
+    def runs(self, ids: Ints) -> Floats:
+        """The rows that `Inputs` reads."""
+        return np.column_stack([self.X.view[ids], self.scenario.view[ids], self.seeds(ids)])
+
     def awaited(self) -> Ints:
         """The designs that were given out and have no result yet."""
         ids = self.pending()
@@ -125,7 +140,10 @@ class Record:
             if definition.misfit:
                 outcome.failures = dict.fromkeys(range(len(rows)), definition.misfit) | outcome.failures
         outcome.lay_out(self.definition.layout)
-        self.definition.fail_undefined(X, rows, outcome)
+        # Rows that are not in the record yet are judged again once they are, and their scenarios are known.
+        self.definition.fail_undefined(
+            X, rows, outcome, self.scenario.view[rows] if X is self.X.view else None
+        )
 
     def add_outcome(self, ids: Ints, outcome: Outcome, start: float, end: float, worker: int = 0) -> None:
         if outcome.extras:

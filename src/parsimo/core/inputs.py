@@ -1,0 +1,69 @@
+"""What a simulator is given for one run: a design, a scenario and a seed."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from .arrays import Floats, Ints
+from .definition import Definition
+
+_SEED_BITS = 2**31 - 1
+
+
+class Inputs:
+    """On its way to a simulator a run is one row: the design, then the number of its scenario, then its seed.
+
+    The last two may be left off, for the first scenario and a seed of 1.
+    """
+
+    def __init__(self, definition: Definition, function: Callable[..., Any] | None) -> None:
+        self._space, self._scenarios, self._function = definition.space, definition.scenarios, function
+        #: The keywords of every run.
+        self.names = [*self._space.layout.names, *self._scenarios.names]
+        self._seed_is_free, self._in_signature = "seed" not in self.names, has_seed_parameter(function)
+
+    @property
+    def takes_seed(self) -> bool:
+        """A simulator whose signature does not tell has an attribute of this name."""
+        return self._seed_is_free and bool(getattr(self._function, "takes_seed", self._in_signature))
+
+    @property
+    def is_design_alone(self) -> bool:
+        return not self._scenarios.names and not self.takes_seed
+
+    def one(self, run: Floats) -> dict[str, Any]:
+        """The keywords for one run."""
+        return self._space.design(run[: len(self._space)]) | self.conditions(run)
+
+    def many(self, runs: Floats) -> dict[str, Any]:
+        """The keywords for a vectorized function."""
+        return self._space.arguments(runs[:, : len(self._space)]) | self.conditions(runs)
+
+    def conditions(self, runs: Floats) -> dict[str, Any]:
+        """The keywords other than the design's, for one row or a table of them."""
+        if self.is_design_alone:
+            return {}
+        rest = runs[..., len(self._space) :].astype(np.int64)
+        scenario, seed = (rest if rest.shape[-1] else np.broadcast_to([0, 1], (*runs.shape[:-1], 2))).T
+        values = self._scenarios.columns(scenario) if runs.ndim > 1 else self._scenarios.row(int(scenario))
+        return values | ({"seed": seed.copy() if runs.ndim > 1 else int(seed)} if self.takes_seed else {})
+
+
+def has_seed_parameter(function: Callable[..., Any] | None) -> bool:
+    """One that `functools.partial` has set is the user's to keep."""
+    with suppress(TypeError, ValueError):
+        parameter = inspect.signature(function).parameters.get("seed")  # type: ignore[arg-type]
+        is_keyword = parameter and parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+        return bool(is_keyword) and "seed" not in getattr(function, "keywords", ())
+    return False
+
+
+def run_seeds(study_seed: int, ids: Ints) -> Ints:
+    """A different seed below 2^31 for each run. They are scrambled, since simple generators pass on a pattern."""
+    seeds = (ids.astype(np.int64) + (study_seed * 0x2F6B1A35 + 0x1D872B41) % _SEED_BITS) & _SEED_BITS
+    for multiplier in (0x5BD1E995, 0x45D9F3B3):
+        seeds = ((seeds ^ (seeds >> 15)) * multiplier) & _SEED_BITS
+    return np.asarray(seeds ^ (seeds >> 16))
