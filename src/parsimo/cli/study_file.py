@@ -9,6 +9,7 @@ from parsimo.algorithms import get_algorithm
 from parsimo.core.algorithm import Algorithm
 from parsimo.core.errors import InputError
 from parsimo.core.problem import Problem
+from parsimo.core.reading import user_path
 from parsimo.core.toml_files import Number, Table, Whole, as_list, read_toml
 from parsimo.core.variables import Choice, Integer, Real, Variable
 from parsimo.evaluators.command import Command
@@ -85,6 +86,30 @@ class SimulatorTable(Table):
         return Command(self.command or [], self.templates, self.files, self.output, self.keep, base)
 
 
+class ColumnTable(Table):
+    file: str
+    column: str
+
+
+def _as_data(value: Any) -> Any:
+    if isinstance(value, str):
+        raise ValueError('give a number, a list, or { file = "measured.csv", column = "delay" }.')
+    return ColumnTable.model_validate(value) if isinstance(value, dict) else value
+
+
+def _read_data(data: dict[str, Any], base: Path) -> dict[str, Any]:
+    if not any(isinstance(value, ColumnTable) for value in data.values()):
+        return data
+    from parsimo.tables.csv_input import read_column
+
+    return {
+        name: read_column(base / user_path("file", value.file), value.column)
+        if isinstance(value, ColumnTable)
+        else value
+        for name, value in data.items()
+    }
+
+
 class Settings(Table):
     budget: Whole | None = None
     minimize: Texts = []  # noqa: RUF012
@@ -100,7 +125,9 @@ class Settings(Table):
     target: Annotated[list[Number], BeforeValidator(as_list)] | None = None
     stall: Whole | None = None
     give_up_after: Whole = 10
+    start: Annotated[list[dict[str, Any]], BeforeValidator(as_list)] | None = None
     variables: dict[str, VariableTable]
+    data: dict[str, Annotated[Any, BeforeValidator(_as_data)]] = {}  # noqa: RUF012
     simulator: SimulatorTable | None = None
 
 
@@ -111,7 +138,7 @@ class StudySpec(NamedTuple):
 
     def opening(self) -> dict[str, Any]:
         """The arguments that `Study` and `minimize` share."""
-        return {"budget": self.settings.budget, "algorithm": self.algorithm, "seed": self.settings.seed}
+        return self.settings.model_dump(include={"budget", "seed", "start"}) | {"algorithm": self.algorithm}
 
     def running(self) -> dict[str, Any]:
         """The further arguments of `minimize`."""
@@ -126,14 +153,15 @@ class StudySpec(NamedTuple):
         return self.settings.simulator
 
 
-def read_study(path: str | Path) -> StudySpec:
+def read_study(path: str | Path, only_question: bool = False) -> StudySpec:
+    """With `only_question`, the problem has no function, and the simulator's files need not be there."""
     path = Path(path)
     if path.suffix == ".db":
         raise InputError(
             f"{path} is a stored study. Give the study file, and this one as --study if its name differs."
         )
     settings = read_toml(path, Settings)
-    simulator = settings.simulator
+    simulator = None if only_question else settings.simulator
     for name in simulator.files if simulator else ():
         if path.resolve().is_relative_to((path.parent / name).resolve()):
             raise InputError(
@@ -148,10 +176,13 @@ def read_study(path: str | Path) -> StudySpec:
             maximize=settings.maximize,
             constraints=settings.constraints,
             require=settings.require,
+            data=_read_data(settings.data, path.parent),
             vectorized=bool(simulator and simulator.vectorized),
         )
         options = dict(settings.algorithm or {})
-        algorithm = get_algorithm(options.pop("name", "auto"), **options) if options else None
+        algorithm = (
+            get_algorithm(options.pop("name", "auto"), **options) if options and not only_question else None
+        )
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return StudySpec(problem, settings, algorithm)

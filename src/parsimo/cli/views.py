@@ -15,9 +15,14 @@ if TYPE_CHECKING:
 
 
 def _load(path: Path, study: Path | None) -> "Result":
+    """A study file is answered as it stands now, though the stored study last ran for another question."""
     from parsimo.study.result import load
 
-    return load(stored_path(path, study))
+    if not options.is_study_file(path) or not path.exists():
+        return load(stored_path(path, study))
+    from .study_file import read_study
+
+    return load(stored_path(path, study), read_study(path, only_question=True).problem)
 
 
 @command
@@ -45,6 +50,8 @@ def _facts(result: "Result") -> dict[str, Any]:
         "feasible": result.feasible,
         "front_size": len(result.front),
         "best": next(iter(result.answer), None),
+        "errors": result.errors,
+        "undetermined": result.fit.undetermined if result.fit else [],
         "margins": [margin._asdict() | {"where": margin.where} for margin in result.margins()],
     }
     return json.loads(json.dumps(facts, default=lambda array: array.tolist()), parse_constant=lambda _: None)  # type: ignore[no-any-return]  # NaN is not JSON

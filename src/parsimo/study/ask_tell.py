@@ -14,6 +14,7 @@ import numpy as np
 from parsimo.core.algorithm import Algorithm
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed, listed, whole_number
+from parsimo.core.layout import Layout
 from parsimo.core.outcome import Outcome
 from parsimo.core.problem import Problem
 from parsimo.core.reading import user_path
@@ -24,6 +25,7 @@ from .interrupts import Interrupts
 from .ledger import Ledger, StudyPath, Unnamed
 from .result import Result
 from .returns import match_results
+from .starts import add_starts, read_starts
 from .telling import Contradiction, add_news, is_news
 from .warm_start import add_warm_start
 
@@ -69,9 +71,11 @@ class Study:
         seed: int | None = None,
         *,
         study: StudyPath = Unnamed.AUTOSAVE,
+        start: Any = None,
         warm_start: Any = None,
     ) -> None:
         self.problem = as_problem(problem)
+        starts = read_starts(start, self.problem)
         self._ledger = Ledger(self.problem, study, is_brief=True)
         self._lock = threading.RLock()
         self._asked_at: dict[int, float] = {}
@@ -80,6 +84,7 @@ class Study:
         with self._ledger.writing():
             self._ledger.begin(budget, algorithm, seed)
             add_warm_start(self._ledger, warm_start)
+            add_starts(self._ledger, starts)
             self._ledger.commit()
         self._record = self._ledger.record
 
@@ -164,7 +169,7 @@ class Study:
 
     def _named(self, outputs: Any) -> dict[str, Any]:
         outcome = self.problem.read(outputs)
-        return (outcome.layout or self.problem.definition.layout).row(outcome.Y[0])
+        return (outcome.layout or Layout(self.problem.definition.outputs)).row(outcome.Y[0])
 
     def _id_of(self, trial: Trial | int) -> int:
         record = self._record

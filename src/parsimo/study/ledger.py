@@ -23,7 +23,7 @@ from parsimo.core.reading import user_path
 from parsimo.journal.record import Record
 from parsimo.journal.store import Journal
 
-from . import resume
+from . import question, resume
 from .search import Search
 
 AUTOSAVE_SECONDS = 10.0
@@ -74,6 +74,10 @@ class Ledger:
                 self._held.enter_context(self._journal.writing(self._is_brief))
                 designs = len(self.record.X)
                 self._journal.read(self.record)
+                if self.record.settings.get("revisions") != self._revisions:
+                    raise StudyError(
+                        f"Another program has changed the question of {self._path}. Open it again."
+                    )
                 if len(self.record.X) > designs:
                     self.search.restore(self._journal.read_snapshot())
             yield
@@ -97,10 +101,15 @@ class Ledger:
         seed = None if seed is None else whole_number("seed", seed, least=0)
         method = None if algorithm is None else get_algorithm(algorithm)
         stored = self._open() if self._path and self._path.exists() else None
-        false_start = False
+        false_start, revised = False, []
         if stored and self._path:
             changed = resume.changes(stored, self.problem.definition, method, seed)
-            false_start = bool(give_up_after) and resume.is_false_start(stored, bool(changed), give_up_after)
+            try:
+                revised = [] if changed else question.revise(stored, self.problem)
+            except question.Unanswerable as cause:
+                changed = [str(cause)]
+            is_mended = bool(changed or revised)
+            false_start = bool(give_up_after) and resume.is_false_start(stored, is_mended, give_up_after)
             if changed and not false_start:
                 raise resume.refusal(stored, self._path, changed)
             method = method or resume.stored_algorithm(stored, self._path)
@@ -118,9 +127,13 @@ class Ledger:
         if "token" not in self.record.settings and budget > self.record.n_evaluated:
             self.record.set(token=os.urandom(8).hex())
         self.search = Search(self.problem, self.record, method)
+        self._revisions = self.record.settings.get("revisions")
         self.record.X.reserve(len(self.record.X) - self.record.n_proposed + self.budget)
         if self._journal and false_start:
             resume.set_aside(self._journal)
+        elif revised:  # the algorithm starts again, from the points as they stand now
+            self.commit(with_state=True)
+            logger.warning(question.notice(revised, self.record))
         elif self._journal and stored:
             self.search.restore(self._journal.read_snapshot())
 

@@ -16,6 +16,7 @@ from .interrupts import Interrupts, saying_how_to_resume
 from .ledger import Ledger, StudyPath, Unnamed
 from .result import Result
 from .scheduler import Scheduler
+from .starts import add_starts, read_starts
 from .stopping import Stopping
 from .warm_start import add_warm_start
 
@@ -29,6 +30,7 @@ def minimize(
     workers: int | None = None,
     timeout: float | None = None,
     study: StudyPath = Unnamed.AUTOSAVE,
+    start: Any = None,
     warm_start: Any = None,
     client: Any = None,
     progress: bool = True,
@@ -47,6 +49,8 @@ def minimize(
         timeout: Seconds after which one evaluation is ended, with every process that it started.
         study: The file to store the study in, or to resume. If none is given, the run is saved under
             ./parsimo-runs/ once its evaluations have cost 10 s. None keeps it in memory.
+        start: A design to evaluate first and search on from, or a list of them. A variable that is left
+            out starts in the middle.
         warm_start: Earlier results, which are free: a CSV file, a DataFrame, a study file or a Result.
         client: A Dask client, or any `concurrent.futures` executor.
         max_time: Start no evaluation after this many seconds, or after this clock time.
@@ -58,6 +62,7 @@ def minimize(
     problem = as_problem(problem)
     stopping = Stopping(problem.definition.signs, max_time, target, stall)
     give_up_after = whole_number("give_up_after", give_up_after)
+    starts = read_starts(start, problem)
     ledger = Ledger(problem, study)
     with saying_how_to_resume(lambda: ledger.path), closing(ledger), ledger.writing(), ExitStack() as stack:
         ledger.begin(budget, algorithm, seed, give_up_after)
@@ -68,6 +73,7 @@ def minimize(
         evaluator = open_evaluator(problem, workers, timeout, client, ledger.path, unfinished, token)
         stack.callback(evaluator.close)
         add_warm_start(ledger, warm_start)
+        add_starts(ledger, starts)
         show = lambda: None  # noqa: E731
         if progress:
             from .progress import Progress

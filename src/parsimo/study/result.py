@@ -20,10 +20,14 @@ from parsimo.journal.record import Origin, Record
 from parsimo.journal.store import Journal
 
 from .designs import Designs, as_table
+from .fit import Fit
 from .margins import Margin, margins
+from .question import answer_now
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from parsimo.core.problem import Problem
 
 
 class Result:
@@ -41,6 +45,11 @@ class Result:
         self.n_pending = record.n_pending
         if record.handed_out or self.stop_reason in ("budget", "time", "target", "stall"):
             self.n_pending = len(record.awaited())
+        #: Each change of the question: how many evaluations came before it, and what changed, in words.
+        self.revisions: list[tuple[int, list[str]]] = list(map(tuple, record.settings.get("revisions", ())))
+        rows = record.result_row.view[record.settings.get("start", [])]
+        #: The designs that were given as `start`, as far as they have been evaluated.
+        self.start = Designs(record, rows[rows >= 0])
         #: The history and the warm start together, in the order of arrival.
         self.evaluated = Designs(record, np.arange(len(record.results)))
         scored = (
@@ -113,6 +122,17 @@ class Result:
                 "With several objectives no design is best. Use result.front, .knee() or .choose()."
             )
         return next(iter(self.answer), None)
+
+    @cached_property
+    def fit(self) -> Fit | None:
+        """If the objective is a sum of squares: the parameters' standard errors, and the fitted curves."""
+        runs = self.evaluated
+        return Fit.of(self.answer, runs.take(~runs.failed & (runs.origin != Origin.FOREIGN.value)))
+
+    @property
+    def errors(self) -> dict[str, Any]:
+        """Standard errors, under the names that `best` has: those of the parameters of a fit."""
+        return self.fit.errors if self.fit else {}
 
     def margins(self, design: Designs | None = None) -> list[Margin]:
         """Every limit against the first row of `design`, by default the answer."""
@@ -236,11 +256,16 @@ def _within(designs: Designs, text: str) -> Designs:
     return designs
 
 
-def load(study: str | os.PathLike[str]) -> Result:
-    """Open a stored study for reading. It needs no simulator, and is safe while the study runs."""
+def load(study: str | os.PathLike[str], problem: "Problem | None" = None) -> Result:
+    """Open a stored study for reading. It needs no simulator, and is safe while the study runs.
+
+    With a `problem`, the stored outputs answer its limits, objectives, rules and bounds. The file is unchanged.
+    """
     path = user_path("study", study)
     with closing(Journal(path)) as journal:
         record = journal.read()
     if record is None:
         raise StudyError(f"{path} holds no study yet. Start one with `parsimo run`.")
+    if problem is not None:
+        answer_now(record, problem, path)
     return Result(record, path)

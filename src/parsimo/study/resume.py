@@ -13,6 +13,8 @@ from parsimo.core.errors import InputError, StudyError
 from parsimo.journal.record import Origin, Record
 from parsimo.journal.store import Journal
 
+from .question import obstacles
+
 logger = logging.getLogger("parsimo")
 
 
@@ -39,7 +41,7 @@ def known_simulator(record: Record) -> dict[str, str]:
 def changes(
     stored: Record, definition: Definition, algorithm: Algorithm[Any] | None, seed: int | None
 ) -> list[str]:
-    found = list(stored.definition.differences(definition))
+    found = list(obstacles(stored.definition, definition))
     # People in the loop, and ask/tell, come without the simulator.
     if (before := known_simulator(stored)) and (now := definition.simulator):
         found += [

@@ -17,7 +17,7 @@ from parsimo.core.arrays import Ints
 from parsimo.core.errors import InputError
 from parsimo.core.problem import Problem
 from parsimo.journal import snapshot
-from parsimo.journal.record import Record
+from parsimo.journal.record import Origin, Record
 
 from .archive import Archive
 
@@ -101,8 +101,12 @@ class Search:
         told = self.run.successes(self._seen)
         return self.algorithm.update(self._state, told, self.run, rng) if len(told) else self._state
 
+    def _paid_starts(self) -> int:
+        origins = self._record.origin.view[self._record.settings.get("start", [])]
+        return int((origins == Origin.PROPOSED.value).sum())
+
     def _next_proposal(self, idle: int, rng: Generator) -> Proposal | None:
-        if not self.run.spent and not self._started:
+        if not self._started and self.run.spent <= self._paid_starts():
             initial = self.algorithm.initial(self.run, rng)
             if len(initial) and self.run.fresh(initial[:16]).any():
                 return Proposal(initial)

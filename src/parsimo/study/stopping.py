@@ -67,7 +67,9 @@ class Stopping:
                 return "target"
             if self._stall:
                 self._count_since_gain(new, violation)
-                if self._since_gain >= self._stall:
+                revisions = record.settings.get("revisions")
+                since_revision = record.n_evaluated - revisions[-1][0] if revisions else self._since_gain
+                if min(self._since_gain, since_revision) >= self._stall:
                     return "stall"
         return "time" if time.time() >= self._deadline else None
 

@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from parsimo.core.errors import listed
+
 from .designs import Designs
 from .failures import failure_groups
 
 if TYPE_CHECKING:
+    from .fit import Fit
     from .result import Result
 
 ENDINGS = {
@@ -28,7 +31,9 @@ _MOST_ELEMENTS = 100
 
 def summary(result: "Result") -> str:
     return "\n\n".join(
-        part for part in (_progress(result), _answer(result), _failures(result.history)) if part
+        part
+        for part in (_progress(result), _revision(result), _answer(result), _failures(result.history))
+        if part
     )
 
 
@@ -44,6 +49,13 @@ def _progress(result: "Result") -> str:
     )
     spent = f"{len(history):,} of {result.budget:,} evaluations"
     return f"{spent} ({', '.join(counts)}): {ENDINGS[result.stop_reason]}.\n{about}"
+
+
+def _revision(result: "Result") -> str:
+    if not result.revisions:
+        return ""
+    after, changes = result.revisions[-1]
+    return f"The question was changed after {after:,} evaluations:\n{table([change] for change in changes)}"
 
 
 def _answer(result: "Result") -> str:
@@ -69,11 +81,44 @@ def _answer(result: "Result") -> str:
     ]
     parts += [
         f"{title} (trial {answer.id[0]}):\n{table(goals)}",
-        table(definition.space.design(answer.X[0]).items()),
+        _fitted(result.fit, answer) if result.fit else table(definition.space.design(answer.X[0]).items()),
     ]
     if margins := result.margins():
         parts.append(margin_table(margins))
+    if len(result.start):
+        parts.append(_gain(result))
     return "\n\n".join(parts)
+
+
+def _fitted(fit: "Fit", answer: Designs) -> str:
+    rows = [("parameter", "value", "standard error", "")]
+    errors, undetermined = fit.by_element, set(fit.undetermined)
+    for name, value in answer.definition.space.elements(answer.X[0]).items():
+        error = errors.get(name, 0.0)
+        note = "too few runs near it to tell" if np.isnan(error) else ""
+        shown = f"{error:.3g}" if name in errors and np.isfinite(error) else ""
+        rows.append((name, value, shown, "not determined by the data" if name in undetermined else note))
+    return table(rows)
+
+
+def _gain(result: "Result") -> str:
+    """Over the best of the start designs."""
+    starts, answer = result.start, result.answer
+    start = starts.take(np.lexsort([starts.minimized[:, 0], starts.violation])[:1])
+    title = f"the start (trial {start.id[0]})"
+    if start.failed[0]:
+        return f"There is no gain to show: {title} failed."
+    if start.id[0] == answer.id[0]:
+        return f"This is still {title}."
+    rows = []
+    for objective, before, now in zip(result.definition.objectives, start.F[0], answer.F[0], strict=True):
+        share = f"{100 * abs(now - before) / abs(before):.3g}% " if before else ""
+        verdict = share + ("better" if (now > before) == objective.maximize else "worse")
+        rows.append((objective.text, before, "->", now, "the same" if now == before else verdict))
+    broken = [margin.limit for margin in result.margins(start) if margin.margin < 0]
+    flaw = f", which breaks {printable(listed(broken, 3))}" if broken else ""
+    flaw = ", which is outside the bounds or rules" if start.outside[0] else flaw
+    return f"Against {title}{flaw}:\n{table(rows)}"
 
 
 def margin_table(margins: Sequence[Any]) -> str:

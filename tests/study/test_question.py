@@ -1,0 +1,158 @@
+"""A study keeps its evaluations when its question changes."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from support import minimize
+
+import parsimo as ps
+
+LOADS = np.array([10.0, 40.0, 20.0])
+
+
+class Bars:
+    def __init__(self):
+        self.calls = 0
+
+    def __call__(self, area, alloy):
+        self.calls += 1
+        return {
+            "mass": area.sum(),
+            "stress": LOADS / area,
+            "force": 2 * area,
+            "sag": 1 / area[0],
+            "by": alloy,
+        }
+
+    def problem(self, low=1, alloys=("al", "ti"), **question):
+        variables = {"area": ps.Real(low, 9, size=3), "alloy": ps.Choice(alloys)}
+        return ps.Problem(self, variables, **{"minimize": "mass", "constraints": "stress <= 8"} | question)
+
+
+@pytest.mark.parametrize(
+    ("question", "said", "allowed"),
+    [
+        (
+            {"constraints": "stress <= 6"},
+            '"stress <= 8" is now "stress <= 6"',
+            lambda a: (LOADS / a <= 6).all(1),
+        ),
+        (
+            {"constraints": ["force <= 14", "sag <= 0.5"]},
+            "is new",
+            lambda a: (a <= 7).all(1) & (a[:, 0] >= 2),
+        ),
+        ({"minimize": "sum(force)", "constraints": []}, "is dropped", lambda a: a[:, 0] > 0),
+        ({"constraints": [], "low": 4}, "is now 3 times real in [4, 9]", lambda a: (a >= 4).all(1)),
+        ({"constraints": [], "require": "area[0] >= 7"}, "the rule", lambda a: a[:, 0] >= 7),
+        ({"constraints": [], "require": lambda area: area[1] > 7}, "function", lambda a: a[:, 1] > 7),
+        ({"constraints": "log(area[2] - 5) <= 9"}, "the limit", lambda a: a[:, 2] > 5),
+        ({"alloys": ["al", "ti", "mg"]}, "'mg'", lambda a: (LOADS / a <= 8).all(1)),
+    ],
+)
+def test_the_stored_outputs_answer_a_new_question_and_the_old_one_again(question, said, allowed, caplog):
+    bars = Bars()
+    first = minimize(bars.problem(), 40, "random", study="run.db")
+    before = first.to_frame()
+    stored = Path("run.db").read_bytes()
+    seen = ps.load("run.db", bars.problem(**question))
+    assert Path("run.db").read_bytes() == stored
+    resumed = minimize(bars.problem(**question), 40, study="run.db")
+    assert said in caplog.text and said in repr(resumed) and bars.calls == 40
+    for result in (seen, resumed, ps.load("run.db")):
+        area = result.history.X[:, :3]
+        assert_array_equal(result.history.feasible, allowed(area))
+        assert result.best["mass"] == area[allowed(area)].sum(axis=1).min()
+        assert result.revisions[0][0] == 40
+
+    minimize(bars.problem(**question), 50, study="run.db")
+    assert bars.calls == 50 and not ps.load("run.db").history.outside[40:].any()
+    if "alloys" not in question:
+        minimize(bars.problem(), study="run.db")
+        assert ps.load("run.db").to_frame()[:40][before.columns].equals(before)
+
+
+def test_auto_searches_on_under_the_new_limit():
+    bars = Bars()
+    minimize(bars.problem(), 40, study="run.db")
+    result = minimize(bars.problem(constraints="stress <= 5"), 80, study="run.db")
+    assert bars.calls == 80 and result.best["mass"] == pytest.approx(LOADS.sum() / 5, rel=0.02)
+
+
+def test_a_changed_rule_function_is_noticed():
+    bars = Bars()
+    minimize(bars.problem(require=lambda area: area[0] < 8), 30, "random", study="run.db")
+    result = minimize(bars.problem(require=lambda area: area[0] > 6), study="run.db")
+    assert result.best["area"][0] > 6 and len(result.revisions) == 1
+
+
+def test_what_was_queued_and_is_ruled_out_is_never_run():
+    def problem(high):
+        return ps.Problem(lambda x: x, {"x": ps.Real(0, high)}, minimize="y")
+
+    ps.Study(problem(9), 30, ps.NSGA2(population=20), study="run.db").ask()
+    study = ps.Study(problem(3), study="run.db")
+    while trials := study.ask(4):
+        for trial in trials:
+            assert trial["x"] <= 3
+            study.tell(trial, trial["x"])
+    result = ps.load("run.db")
+    assert (len(result.history), result.n_pending) == (29, 1)
+
+
+def test_an_evaluation_that_failed_only_by_the_question_is_not_paid_again():
+    bars = Bars()
+    with pytest.raises(ps.SimulatorError, match=r"Put it in max\(\)"):
+        minimize(bars.problem(minimize="force"), 5, "random", study="run.db")
+    result = minimize(bars.problem(minimize="max(force)"), 5, study="run.db")
+    assert bars.calls == len(result.history) == 5 and not result.history.failed.any()
+
+
+@pytest.mark.parametrize(
+    ("question", "message"),
+    [
+        ({"minimize": "sagg"}, 'no number for "sagg". Did you mean "sag"'),
+        ({"minimize": "by"}, 'no number for "by"'),
+        ({"minimize": "force[7]"}, "has 3 elements"),
+        ({"alloys": ["ti", "al"]}, 'variable "alloy"'),
+    ],
+)
+def test_what_the_study_cannot_answer_is_refused(question, message):
+    bars = Bars()
+    minimize(bars.problem(), 5, "random", study="run.db")
+    stored = Path("run.db").read_bytes()
+    with pytest.raises(ps.ParsimoError, match=message):
+        minimize(bars.problem(**question), 9, study="run.db")
+    with pytest.raises(ps.ParsimoError, match=message):
+        ps.load("run.db", bars.problem(**question))
+    assert Path("run.db").read_bytes() == stored and bars.calls == 5
+
+
+def test_an_open_study_does_not_go_on_under_an_old_question():
+    bars = Bars()
+    study = ps.Study(bars.problem(), 9, "random", study="run.db")
+    ps.Study(bars.problem(low=2), study="run.db")
+    with pytest.raises(ps.StudyError, match="Open it again"):
+        study.ask()
+
+
+def test_status_and_export_answer_the_study_file_as_it_stands(cli):
+    Path("model.py").write_text("def run(x):\n    return {'y': x[0] + x[1], 'curve': [x[0], 2 * x[1]]}\n")
+    Path("most.csv").write_text("time;most\n1;0,9\n2;1,5\n")
+    text = """budget = 20\nalgorithm = "random"\nmaximize = "y"\nconstraints = "curve <= k * most"
+        start = { x = [0.5, 0.25] }
+        [variables]\nx = { low = 0, high = 1, step = 0.05, size = 2 }
+        [data]\nk = %s\nmost = { file = "most.csv", column = "most" }
+        [simulator]\npython = "model.py:run"
+        """
+    Path("s.toml").write_text(text % 1)
+    assert "Against the start (trial 0)" in cli("run", "s.toml").out
+    Path("s.toml").write_text(text % 0.001)
+    Path("model.py").unlink()
+    assert "k was 1, and is now 0.001" in cli("status", "s.toml").out
+    assert not json.loads(cli("status", "s.toml", "--json").out)["feasible"]
+    assert "True" not in cli("export", "s.toml").out
+    assert json.loads(cli("status", "s.db", "--json").out)["feasible"]
