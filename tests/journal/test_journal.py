@@ -32,11 +32,10 @@ def test_a_finished_study_costs_nothing_and_is_left_as_it_is():
     ("change", "named"),
     [
         (
-            {"variables": {"x": ps.Real(0, 2)}},
-            r'"x" is real in \[0, 1\] in the study but real in \[0, 2\] now',
+            {"variables": {"x": ps.Integer(0, 2)}},
+            r'"x" is real in \[0, 1\] in the study but integer in \[0, 2\] now',
         ),
-        ({"constraints": "y <= 2"}, r"constraints is \[\] in the study but \[y <= 2\] now"),
-        ({"minimize": (), "maximize": "y"}, "maximize"),
+        ({"variables": {"x": ps.Real(0, 1), "z": ps.Real(0, 1)}}, '"z" is absent in the study'),
         ({"command": ["cat", "-u", "deck"]}, "the command is cat deck in the study"),
         ({"template": "y = -{x}"}, 'content of template "deck"'),
         ({"seed": 5}, "the seed is 0 in the study but 5 now"),

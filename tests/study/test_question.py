@@ -77,8 +77,8 @@ def test_the_stored_outputs_answer_a_new_question_and_the_old_one_again(question
 
 def test_auto_searches_on_under_the_new_limit():
     bars = Bars()
-    minimize(bars.problem(), 40, study="run.db")
-    result = minimize(bars.problem(constraints="stress <= 5"), 80, study="run.db")
+    minimize(bars.problem(), 40, "auto", study="run.db")
+    result = minimize(bars.problem(constraints="stress <= 5"), 80, "auto", study="run.db")
     assert bars.calls == 80 and result.best["mass"] == pytest.approx(LOADS.sum() / 5, rel=0.02)
 
 

@@ -87,7 +87,7 @@ def answer_now(record: Record, problem: Problem, path: Path) -> None:
 def notice(changes: list[str], record: Record) -> str:
     lines = ["The question has changed:", *(f"    {change}" for change in changes[:20])]
     lines += [f"    and {len(changes) - 20:,} more"] * (len(changes) > 20)
-    kept = f"The study's {record.n_evaluated:,} evaluations are judged anew, and none is paid for again."
+    kept = f"The study's {record.n_evaluated:,} evaluation(s) are judged anew, and none is paid for again."
     is_spent = record.n_evaluated >= record.settings["budget"]
     return "\n".join([*lines, kept + " Raise the budget to search on." * is_spent])
 
