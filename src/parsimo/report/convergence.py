@@ -3,6 +3,7 @@
 import numpy as np
 
 from parsimo.core.arrays import Bools, Floats, Ints
+from parsimo.core.expressions import Objective
 from parsimo.journal.record import Origin
 from parsimo.study.result import Result
 
@@ -18,12 +19,11 @@ from .style import (
     axis,
     dots,
     figure,
-    goal,
     highlight,
-    label,
     plain,
     value_axis,
 )
+from .table import Table
 
 _MOST_OBJECTIVES = 10
 _HEIGHT = 380
@@ -31,22 +31,18 @@ _HEIGHT = 380
 _EFFORT = 2e8
 
 
-def convergence_charts(result: Result, rows: Ints) -> list[Chart]:
-    """`rows` of `result.evaluated` are drawn as dots. The lines take in every row."""
+def convergence_charts(table: Table) -> list[Chart]:
+    """The dots are the table's rows. The lines take in every design."""
+    result = table.result
     evaluated, objectives = result.evaluated, result.definition.objectives
     if not result.feasible:
-        title = "distance from the limits"
-        return [
-            Chart("", _progress(result, rows, result.shortfall, evaluated.eligible, 1, title, "distance"))
-        ]
-    charts = [Chart("Whole front", _front_progress(result))] if len(result.front) > 1 else []
-    for objective, values, sign in zip(
-        objectives[:_MOST_OBJECTIVES], evaluated.F.T, result.definition.signs, strict=False
-    ):
-        progress = _progress(
-            result, rows, values, evaluated.feasible, sign, goal(objective), label(objective.text)
-        )
-        charts.append(Chart(objective.text, progress))
+        distance, title = result.shortfall, "distance from the limits"
+        return [Chart("", _progress(table, table.plotted(distance), distance, evaluated.eligible, 1, title))]
+    charts = [Chart("Whole front", _front_progress(table))] if len(result.front) > 1 else []
+    for i, column in enumerate(table.having("objective")[:_MOST_OBJECTIVES]):
+        values, sign = evaluated.F[:, i], result.definition.signs[i]
+        progress = _progress(table, column, values, evaluated.feasible, sign, objectives[i])
+        charts.append(Chart(objectives[i].text, progress))
     return charts
 
 
@@ -55,54 +51,33 @@ def _paid(result: Result) -> Ints:
 
 
 def _progress(
-    result: Result, rows: Ints, values: Floats, counts: Bools, sign: float, title: str, name: str
+    table: Table, column: int, values: Floats, counts: Bools, sign: float, subject: Objective | str
 ) -> Json:
     """`counts` marks the rows that can be the best so far."""
+    result = table.result
     evaluated, paid = result.evaluated, _paid(result)
     best = sign * np.minimum.accumulate(np.where(counts, sign * values, np.inf))
-    failed, feasible = evaluated.failed[rows], evaluated.feasible[rows]
-    imported = evaluated.origin[rows] != Origin.PROPOSED
+    failed, feasible, imported = evaluated.failed, evaluated.feasible, evaluated.origin != Origin.PROPOSED
     traces = [
-        dots(
-            kind,
-            paid[own],
-            values[own],
-            evaluated.id[own],
-            f"{name} = %{{y:.6g}}",
-            color=colour,
-            size=6,
-            opacity=0.75,
-            symbol=symbol,
-        )
-        for kind, own, colour, symbol in (
-            ("breaks a limit", rows[~failed & ~feasible & ~imported], GREY, "circle"),
-            ("feasible", rows[feasible & ~imported], BLUE, "circle"),
-            ("warm start", rows[~failed & imported], AMBER, "diamond"),
+        dots(kind, table.members(rows), color=colour, size=6, opacity=0.75, symbol=symbol)
+        for kind, rows, colour, symbol in (
+            ("breaks a limit", ~failed & ~feasible & ~imported, GREY, "circle"),
+            ("feasible", feasible & ~imported, BLUE, "circle"),
+            ("warm start", ~failed & imported, AMBER, "diamond"),
         )
     ]
-    lost = rows[failed]
-    rug = dots(
-        "failed",
-        paid[lost],
-        np.zeros(len(lost)),
-        evaluated.id[lost],
-        "failed",
-        symbol="line-ns-open",
-        size=9,
-        color=RED,
-    )
-    traces += [rug | {"yaxis": "y2"}, _steps("best so far", paid, best)]
-    answer = np.isin(evaluated.id, result.answer.id)
-    traces.append(highlight("the answer", paid[answer], values[answer]) | {"showlegend": False})
+    rug = dots("failed", table.members(failed), symbol="line-ns-open", size=9, color=RED)
+    traces += [rug | {"yaxis": "y2"}, _steps("best so far", paid, best), highlight()]
     # A few wild designs must not flatten the rest.
     typical = np.quantile(values[counts], [0.1, 0.9], method="nearest") if counts.any() else np.empty(0)
-    y = value_axis(title, np.concatenate([best, typical, values[answer]]))
+    answer = values[np.isin(evaluated.id, result.answer.id)]
     return figure(
         traces,
         _evaluations(paid),
-        y,
+        value_axis(subject, np.concatenate([best, typical, answer])),
         _HEIGHT,
-        yaxis2={"overlaying": "y", "range": [-0.02, 1], "visible": False, "fixedrange": True},
+        {"x": table.plotted(paid), "y": column},
+        yaxis2={"overlaying": "y", "range": [-0.03, 1], "visible": False, "fixedrange": True},
     )
 
 
@@ -129,7 +104,8 @@ def _steps(name: str, paid: Ints, best: Floats) -> Json:
     }
 
 
-def _front_progress(result: Result) -> Json:
+def _front_progress(table: Table) -> Json:
+    result = table.result
     evaluated, front, paid = result.evaluated, result.front.minimized, _paid(result)
     span = np.ptp(front, axis=0)
     # The reference point lies a tenth of the front's range beyond its worst values.
@@ -140,9 +116,10 @@ def _front_progress(result: Result) -> Json:
         "fill": "tozeroy",
         "fillcolor": "rgba(37,99,201,0.1)",
     }
-    line |= {"hoverinfo": "x+y", "line": {"shape": "hv", "color": BLUE, "width": 2}}
+    line |= {"line": {"shape": "hv", "color": BLUE, "width": 2}}
     y = axis("hypervolume, as a share of the latest", tickformat=".0%", range=[0, 1.05])
-    return figure([line], _evaluations(paid), y, _HEIGHT, showlegend=False)
+    reads = {"x": table.plotted(paid), "y": table.plotted(volume / volume[-1])}
+    return figure([line, highlight()], _evaluations(paid), y, _HEIGHT, reads, showlegend=False)
 
 
 def running_hypervolume(gains: Floats) -> Floats:

@@ -1,134 +1,90 @@
 """The trade-off front: a scatter for two or three objectives, and parallel coordinates beyond."""
 
-import numpy as np
+from .sample import on_front
+from .style import BLUE, GREY, Chart, Json, axis, dots, figure, goal, highlight, title, value_axis
+from .table import Table
+from .words import ends
 
-from parsimo.core.arrays import Ints
-from parsimo.operators.choosing import range_normalized
-from parsimo.study.designs import Designs
-from parsimo.study.result import Result
-
-from .style import BLUE, GREY, Chart, Json, axis, dots, figure, goal, highlight, label, plain, value_axis
-from .table import on_front
-from .words import number
-
-#: The most lines that parallel coordinates can show apart.
-MOST_LINES = 150
 _SHADES = [[0, "#f2c53d"], [0.35, "#3fb08a"], [0.7, "#2c6fb3"], [1, "#2b2a72"]]
+#: The pixels that the name and the numbers of a parallel axis need. A narrower page scrolls sideways.
+_AXIS_WIDTH = 84
 
 
-def front_charts(result: Result, rows: Ints) -> list[Chart]:
-    """`rows` of `result.evaluated` are drawn."""
-    objectives = result.definition.objectives
-    if len(objectives) < 2 or not result.feasible:
+def front_charts(table: Table) -> list[Chart]:
+    objectives = table.result.definition.objectives
+    if len(objectives) < 2 or not table.result.feasible:
         return []
-    leading = on_front(result)[rows]
-    front = result.evaluated.take(rows[leading])
     if len(objectives) > 3:
-        return [Chart("", _parallel(result, front))]
-    beaten = result.evaluated.take(rows[~leading & result.evaluated.feasible[rows]])
+        return [Chart("", _parallel(table), _AXIS_WIDTH * len(objectives))]
     views = [(0, 1, None)] if len(objectives) == 2 else [(0, 1, 2), (0, 2, 1), (1, 2, 0)]
     return [
-        Chart(
-            f"{objectives[y].text} against {objectives[x].text}", _scatter(result, front, beaten, x, y, shade)
-        )
+        Chart(f"{objectives[y].text} against {objectives[x].text}", _scatter(table, x, y, shade))
         for x, y, shade in views
     ]
 
 
-def _scatter(result: Result, front: Designs, beaten: Designs, x: int, y: int, shade: int | None) -> Json:
-    objectives = result.definition.objectives
-    hover = f"{label(objectives[x].text)} = %{{x:.6g}}<br>{label(objectives[y].text)} = %{{y:.6g}}"
-    behind = dots(
-        "beaten", beaten.F[:, x], beaten.F[:, y], beaten.id, hover, color=GREY, size=5, opacity=0.55
-    )
-    look: Json = {
-        "color": BLUE,
-        "size": 10 if len(front) < 300 else 6,
-        "line": {"color": "white", "width": 0.7},
-    }
+def _scatter(table: Table, x: int, y: int, shade: int | None) -> Json:
+    result, columns = table.result, table.having("objective")
+    objectives, F, leading = result.definition.objectives, result.front.F, on_front(result)
+    reads = {"x": columns[x], "y": columns[y]}
+    look: Json = {"color": BLUE, "size": 10 if len(F) < 300 else 6, "line": {"color": "white", "width": 0.7}}
     if shade is not None:
-        hover += f"<br>{label(objectives[shade].text)} = %{{marker.color:.6g}}"
-        bar = {
-            "title": {"text": goal(objectives[shade]), "side": "right", "font": {"size": 13}},
-            "thickness": 12,
-            "outlinewidth": 0,
-            "exponentformat": "e",
-        }
+        reads["shade"] = columns[shade]
         look |= {
-            "color": plain(front.F[:, shade]),
             "colorscale": _SHADES,
+            "cmin": F[:, shade].min(),
+            "cmax": F[:, shade].max(),
             "reversescale": not objectives[shade].maximize,
-            "colorbar": bar,
+            "colorbar": {
+                "title": {"text": goal(objectives[shade]), "side": "right", "font": {"size": 13}},
+                "thickness": 12,
+                "outlinewidth": 0,
+                "exponentformat": "e",
+                "minexponent": 5,
+            },
         }
     traces = [
-        behind,
-        dots("on the front", front.F[:, x], front.F[:, y], front.id, hover, **look),
-        highlight("the design shown", *result.answer.F.T[[x, y]]),
+        dots("beaten", table.members(result.evaluated.feasible & ~leading), color=GREY, size=5, opacity=0.7),
+        dots("on the front", table.members(leading), **look),
+        highlight(),
     ]
-    across, up = (value_axis(goal(objectives[i]), result.front.F[:, i]) for i in (x, y))
-    return figure(traces, across, up, 630)
+    across, up = (value_axis(objectives[i], F[:, i]) for i in (x, y))
+    return figure(traces, across, up, 600, reads)
 
 
-def _parallel(result: Result, front: Designs) -> Json:
+def _parallel(table: Table) -> Json:
     """Lines in one SVG trace: Plotly's own parallel coordinates need WebGL, and cannot be clicked."""
-    objectives, whole = result.definition.objectives, result.front
+    result = table.result
+    objectives, F, signs = result.definition.objectives, result.front.minimized, result.definition.signs
     n_obj = len(objectives)
-    order = np.random.default_rng(0).permutation(len(front))
-    ends = [*np.flatnonzero(front.id == result.answer.id[0]), *front.minimized.argmin(axis=0)]
-    drawn = front.take(list(dict.fromkeys([*ends, *order[:MOST_LINES]]))[:MOST_LINES])
-    heights = 1 - range_normalized(whole.minimized)[np.isin(whole.id, drawn.id)]
-    trials = whole.id[np.isin(whole.id, drawn.id)]
-    # A click finds the nearest corner of a line, so lines get corners between the axes too.
-    x = np.linspace(0, n_obj - 1, (n_obj - 1) * max(40 // n_obj, 1) + 1)
-    Y = np.array([np.append(np.interp(x, np.arange(n_obj), row), np.nan) for row in heights]).round(4)
-    lines = dots(
-        "on the front",
-        np.tile(np.append(x, np.nan).round(4), len(Y)),
-        Y.ravel(),
-        trials.repeat(len(x) + 1),
-        "",
-    )
-    lines |= {
+    axes = [
+        {"column": column, "worst": worst, "best": best}
+        for column, worst, best in zip(
+            table.having("objective"), F.max(axis=0) * signs, F.min(axis=0) * signs, strict=True
+        )
+    ]
+    lines = dots("on the front", table.members(on_front(result))) | {
         "mode": "lines",
         "line": {"color": BLUE, "width": 1, "simplify": False},
-        "opacity": 0.6 if len(Y) < 40 else 0.35,
+        "opacity": 0.6 if len(F) < 40 else 0.4,
     }
-    answer = highlight("the design shown", x, Y[trials == result.answer.id[0]][0, :-1], line=True)
-    best, worst = (extreme(whole.minimized, axis=0) * result.definition.signs for extreme in (np.min, np.max))
     marks = [
-        {
-            "x": i,
-            "y": y,
-            "text": number(value, 3),
-            "showarrow": False,
-            "yanchor": anchor,
-            "yshift": shift,
-            "font": {"size": 12 if n_obj < 20 else 8},
-        }
-        for values, y, anchor, shift in ((best, 1, "bottom", 2), (worst, 0, "top", -2))
-        for i, value in enumerate(values.tolist())
+        {"x": i, "y": y, "text": text, "showarrow": False, "yanchor": anchor, "yshift": 8 * y - 4}
+        for i, own in enumerate(axes)
+        for y, (text, anchor) in enumerate(
+            zip(ends(own["worst"], own["best"]), ("top", "bottom"), strict=True)
+        )
     ]
-    names = [label(objective.text, 24) for objective in objectives]
+    names = [title(objective.text, width=max(11, 120 // n_obj), lines=3) for objective in objectives]
+    fixed = {"showgrid": False, "showline": False, "fixedrange": True}
     return figure(
-        [lines, answer],
+        [lines, highlight(line=True)],
         axis(
-            "",
-            tickvals=list(range(n_obj)),
-            ticktext=names,
-            range=[-0.3, n_obj - 0.7],
-            showgrid=False,
-            showline=False,
-            fixedrange=True,
+            "", tickvals=list(range(n_obj)), ticktext=names, tickangle=0, range=[-0.4, n_obj - 0.6], **fixed
         ),
-        axis(
-            "",
-            tickvals=[0, 1],
-            ticktext=["worst", "best"],
-            range=[-0.08, 1.08],
-            showgrid=False,
-            showline=False,
-        ),
-        440,
+        axis("", tickvals=[0, 1], ticktext=["worst", "best"], range=[-0.1, 1.1], **fixed),
+        460,
+        {"axes": axes},
         annotations=marks,
         shapes=[
             {"type": "line", "x0": i, "x1": i, "y0": 0, "y1": 1, "line": {"color": GREY, "width": 1}}

@@ -14,29 +14,30 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 import parsimo
 from parsimo.core.errors import InputError, listed
 from parsimo.journal.store import is_database
-from parsimo.study.failures import failure_groups
+from parsimo.study.failures import FailureGroup, failure_groups
 from parsimo.study.result import Result
 from parsimo.study.summary import ENDINGS
 
 from . import importance, standing, words
+from .causes import causes
 from .convergence import convergence_charts
 from .findings import bound_findings, limit_findings
-from .front import MOST_LINES, front_charts
-from .standing import Limits, State
-from .style import MOST_DOTS
-from .table import Table, affordable_rows, telling_rows
+from .front import front_charts
+from .standing import State
+from .style import MOST_DOTS, MOST_LINES
+from .table import Table
 from .timeline import MOST_WORKERS, timeline
 
 
 def write_report(result: Result, path: Path, study_file: Path | None = None, watch_key: str = "") -> Path:
-    """The file appears whole or not at all."""
+    """The file appears whole or not at all. With a `watch_key`, an open page follows the later ones."""
     target = path.resolve()
     if target.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write the report to {path}. Give it a name that ends in .html.")
     if target.is_file() and is_database(target):
         raise InputError(f"{path} holds a study, which is unchanged. Give the report another name.")
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
-    page = _page(result)
+    page = _page(result, study_file, watch_key)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         partial.write_text(page, encoding="utf-8", errors="replace")
@@ -51,43 +52,37 @@ def write_report(result: Result, path: Path, study_file: Path | None = None, wat
     return path
 
 
-def plot(result: Result) -> Any:
-    """The front, or else the convergence."""
-    from plotly.graph_objects import Figure
-
-    rows = telling_rows(result, MOST_DOTS)
-    chart, *_ = front_charts(result, rows) or convergence_charts(result, rows)
-    return Figure(chart.figure).update_traces(name="the knee", selector={"name": "the design shown"})
-
-
 def notebook_html(result: Result) -> str:
     """The answer, without scripts."""
-    return _render("notebook.html", result, table=Table(result, Limits(result), result.answer))
+    return _render("notebook.html", Table(result, 1), failure_groups(result.evaluated.failures))
 
 
 @np.errstate(all="ignore")  # a simulator's 1e308 overflows a chart's arithmetic, and leaves a gap there
-def _page(result: Result) -> str:
-    limits, most = Limits(result), affordable_rows(result)
-    table = Table(result, limits, result.evaluated.take(telling_rows(result, most)))
-    drawn = telling_rows(result, min(most, MOST_DOTS))
-    tightest = limit_findings(result, limits)
+def _page(result: Result, study_file: Path | None, watch_key: str) -> str:
+    table, failures = Table(result), failure_groups(result.evaluated.failures)
+    tightest = limit_findings(result, table.limits)
+    beside = result.path and result.path.with_suffix(".toml")
     return _render(
         "report.html",
-        result,
-        table=table,
-        drawn=len(drawn),
-        front=front_charts(result, drawn),
-        convergence=convergence_charts(result, drawn) if len(result.answer) else [],
+        table,
+        failures,
+        front=front_charts(table),
+        convergence=convergence_charts(table) if len(result.answer) else [],
         limits=tightest,
         bounds=bound_findings(result),
-        importance=importance.importance(result, limits, tightest),
+        importance=importance.importance(result, table.limits, tightest),
         model=importance,
-        timeline=timeline(result),
+        causes=causes(table, failures),
+        timeline=timeline(table),
+        study_file=str(study_file or (beside if beside and beside.is_file() else "STUDY.toml")),
+        watch_key=watch_key,
+        edition=uuid.uuid4().hex if watch_key else "",
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
     )
 
 
-def _render(template: str, result: Result, **parts: Any) -> str:
+def _render(template: str, table: Table, failures: list[FailureGroup], **parts: Any) -> str:
+    result = table.result
     return (
         _templates()
         .get_template(template)
@@ -96,8 +91,9 @@ def _render(template: str, result: Result, **parts: Any) -> str:
             title=result.definition.name or (result.path.stem if result.path else "Study"),
             headline=words.headline(result),
             ending=ENDINGS[result.stop_reason],
-            failures=failure_groups(result.evaluated.failures),
-            written=time.strftime("%Y-%m-%d %H:%M"),
+            table=table,
+            failures=failures,
+            written=time.strftime("%Y-%m-%d %H:%M:%S"),
             **parts,
         )
     )
@@ -124,6 +120,8 @@ def _templates() -> Environment:
         State=State,
         version=parsimo.__version__,
         standing=standing,
+        ends=words.ends,
+        MOST_DOTS=MOST_DOTS,
         MOST_LINES=MOST_LINES,
         MOST_WORKERS=MOST_WORKERS,
     )

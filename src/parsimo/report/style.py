@@ -1,6 +1,7 @@
 """What the charts share. They are plain Plotly JSON, which takes a hundredth of the time of its objects."""
 
 import math
+import re
 from html import escape
 from typing import Any, NamedTuple
 
@@ -14,22 +15,41 @@ Json = dict[str, Any]
 BLUE, AMBER, RED, GREY, INK, GRID = "#2563c9", "#e08a00", "#cc3344", "#aab3c0", "#1c2433", "#e9edf3"
 #: The most dots in a chart. All are SVG, since remote desktops and printers often lack WebGL.
 MOST_DOTS = 2_000
+#: The most lines that parallel coordinates can show apart.
+MOST_LINES = 150
 
 
 class Chart(NamedTuple):
     #: Its name among the charts that share a place.
     tab: str
     figure: Json
+    least_width: int = 0
 
 
 def label(text: str, longest: int = 60) -> str:
     """Plotly reads tags, entities and %{fields} in text, and hands $...$ to MathJax."""
-    text = text if len(text) <= longest else f"{text[: longest - 1]}\u2026"
-    return escape(text, quote=False).replace("%", "&#37;").replace("$", "&#36;")
+    return escape(_shortened(text, longest), quote=False).replace("%", "&#37;").replace("$", "&#36;")
+
+
+def _shortened(text: str, longest: int) -> str:
+    """Long names often differ only at their ends."""
+    tail = longest // 3
+    return text if len(text) <= longest else f"{text[: longest - tail - 1]}\u2026{text[-tail:]}"
+
+
+def title(text: str, width: int = 36, lines: int = 2) -> str:
+    """A name on several lines, broken after a space, a dot or an underscore where there is one."""
+    parts = re.findall(rf".{{1,{width}}}$|.{{{width // 2},{width - 1}}}[ ._]|.{{{width}}}", text, re.DOTALL)
+    if len(parts) > lines:
+        parts[lines - 1 :] = [f"\u2026{text[1 - width :]}"]
+    return "<br>".join(label(part, width) for part in parts)
 
 
 def goal(objective: Objective) -> str:
-    return f"{label(objective.text)} ({'higher' if objective.maximize else 'lower'} is better)"
+    name = title(objective.text)
+    return (
+        f"{name}{'<br>' if len(name) > 18 else ' '}({'higher' if objective.maximize else 'lower'} is better)"
+    )
 
 
 def plain(values: Any) -> list[Any]:
@@ -37,34 +57,18 @@ def plain(values: Any) -> list[Any]:
     return [value if math.isfinite(value) else None for value in np.asarray(values, dtype=float).tolist()]
 
 
-def dots(name: str, x: Any, y: Any, trials: Any, hover: str, **marker: Any) -> Json:
-    """Designs that can be picked: `customdata` holds their trial numbers."""
-    return {
-        "type": "scatter",
-        "mode": "markers",
-        "name": name,
-        "x": plain(x),
-        "y": plain(y),
-        "customdata": np.asarray(trials).tolist(),
-        "hovertemplate": f"trial %{{customdata}}<br>{hover}<extra></extra>",
-        "marker": marker,
-    }
+def dots(name: str, rows: str, **marker: Any) -> Json:
+    """Designs that can be picked: those `rows` of the table, at the columns that the figure reads."""
+    return {"type": "scatter", "mode": "markers", "name": name, "rows": rows, "marker": marker}
 
 
-def highlight(name: str, x: Any, y: Any, line: bool = False) -> Json:
-    """It starts on the answer, and the page moves it to each pick."""
-    ring = {"size": 17, "symbol": "circle-open", "color": RED, "line": {"width": 2.5}}
+def highlight(line: bool = False, legend: bool = True) -> Json:
+    """It marks the design that is shown."""
+    ring = {"size": 17, "symbol": "circle-open", "color": RED if legend else INK, "line": {"width": 2.5}}
     look = (
         {"mode": "lines", "line": {"color": RED, "width": 3}} if line else {"mode": "markers", "marker": ring}
     )
-    return {
-        "type": "scatter",
-        "name": name,
-        "meta": "pick",
-        "x": plain(x),
-        "y": plain(y),
-        "hoverinfo": "skip",
-    } | look
+    return {"type": "scatter", "name": "the design shown", "meta": "pick", "showlegend": legend} | look
 
 
 def axis(title: str, **settings: Any) -> Json:
@@ -79,8 +83,9 @@ def axis(title: str, **settings: Any) -> Json:
     return {"title": {"text": title, "standoff": 10, "font": {"size": 13}}} | look | settings
 
 
-def value_axis(title: str, focus: Floats) -> Json:
+def value_axis(subject: Objective | str, focus: Floats) -> Json:
     """An axis that frames `focus`, on a log scale if a straight one would squash most of it."""
+    title = subject if isinstance(subject, str) else goal(subject)
     focus = focus[np.isfinite(focus)]
     if not len(focus) or focus.min() == focus.max():
         return axis(title)
@@ -96,7 +101,8 @@ def value_axis(title: str, focus: Floats) -> Json:
     )
 
 
-def figure(traces: list[Json], x: Json, y: Json, height: int, **layout: Any) -> Json:
+def figure(traces: list[Json], x: Json, y: Json, height: int, reads: Json, **layout: Any) -> Json:
+    """`reads` names the table's columns for "x", "y" and perhaps "shade"; or the parallel "axes"."""
     look = {
         "xaxis": x,
         "yaxis": y,
@@ -105,8 +111,8 @@ def figure(traces: list[Json], x: Json, y: Json, height: int, **layout: Any) -> 
         "margin": {"l": 60, "r": 20, "t": 40, "b": 50},
         "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
         "showlegend": True,
-        "hovermode": "closest",
+        "hovermode": False,
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",
     }
-    return {"data": [trace for trace in traces if trace["x"]], "layout": look | layout}
+    return {"data": traces, "layout": look | layout, "reads": reads}

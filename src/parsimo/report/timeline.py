@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from parsimo.core.arrays import Floats
-from parsimo.study.result import Result
 
-from .style import BLUE, RED, Chart, Json, axis, figure, plain
+from .style import BLUE, RED, Chart, Json, axis, figure, highlight, plain
+from .table import Table
 from .words import time_unit
 
 MOST_WORKERS = 64
@@ -28,8 +28,8 @@ class Timeline(NamedTuple):
     thinned: bool
 
 
-def timeline(result: Result) -> Timeline | None:
-    history = result.history
+def timeline(table: Table) -> Timeline | None:
+    history, evaluated = table.result.history, table.result.evaluated
     if not len(history):
         return None
     start = history.start - history.start.min()
@@ -72,8 +72,15 @@ def timeline(result: Result) -> Timeline | None:
         showline=False,
     )
     height = 120 + min(26 * len(shown), 400)
+    places = np.full((2, len(evaluated)), np.nan)
+    places[:, np.isin(evaluated.id, history.id)] = times.mean(axis=0), np.unique_inverse(worker)[1] + 1
+    reads = {"x": table.plotted(places[0]), "y": table.plotted(places[1])}
+    x, look = (
+        axis(f"time ({unit})", rangemode="tozero"),
+        {"barmode": "overlay", "bargap": 0.25, "hovermode": "closest"},
+    )
     chart = Chart(
-        "", figure(traces, axis(unit, rangemode="tozero"), y, height, barmode="overlay", bargap=0.25)
+        "", figure([*traces, highlight(legend=False) | {"hoverinfo": "skip"}], x, y, height, reads, **look)
     )
     return Timeline(
         chart, len(lanes), span, float(cuts[-1]), min(float(busy) / (span * len(lanes) or 1), 1), thinned

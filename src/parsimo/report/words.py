@@ -2,16 +2,35 @@
 
 import math
 
+import numpy as np
+
+from parsimo.core.arrays import Floats
 from parsimo.core.errors import listed
 from parsimo.study.result import Result
 
 
 def number(value: float, digits: int = 6) -> str:
-    """`number` in design.js writes the same."""
+    """`number` in designs.js writes the same."""
     if math.isnan(value):
         return "\u2013"
-    mantissa, _, exponent = f"{value + 0.0:.{digits}g}".partition("e")
+    rounded = float(f"{value + 0.0:.{digits}g}")
+    mantissa, _, exponent = f"{rounded:.{max(digits, 6)}g}".partition("e")
     return f"{mantissa}e{int(exponent)}" if exponent else mantissa
+
+
+def digits_for(values: Floats, detail: int) -> int:
+    """The significant digits that show `detail` digits of the range of `values`, however narrow it is."""
+    finite = values[np.isfinite(values)]
+    if not len(finite) or finite.min() == finite.max():
+        return detail
+    size = abs(finite).max()
+    return min(detail + max(math.floor(-math.log10(np.ptp(finite / size) or 1e-16)), 0), 15)
+
+
+def ends(low: float, high: float, least: int = 3) -> tuple[str, str]:
+    """The two ends of a range, with enough digits to tell them apart."""
+    digits = max(digits_for(np.array([low, high]), 3), least)
+    return number(low, digits), number(high, digits)
 
 
 def percent(share: float) -> str:
@@ -29,8 +48,8 @@ def duration(seconds: float) -> str:
 
 
 def time_unit(seconds: float) -> tuple[float, str]:
-    units = ((86_400, "days"), (3_600, "hours"), (60, "minutes"), (1, "seconds"))
-    return next((unit for unit in units if seconds >= 2 * unit[0]), (0.001, "ms"))
+    units = ((86_400, "days"), (3_600, "hours"), (60, "minutes"), (1, "s"))
+    return next((unit for unit in units if seconds >= (2 * unit[0] if unit[0] > 1 else 1)), (0.001, "ms"))
 
 
 def headline(result: Result) -> tuple[str, str]:

@@ -1,37 +1,104 @@
-"use strict";
-// Draws the charts, whose labels arrive escaped, and keeps them in step with the picks.
+// Fills the figures with the designs that match, and draws them. Their labels arrive escaped.
 
-function mark(chart, row) {
-  const trial = columnValues(TRIAL)[row];
-  const [x, y] = [[], []];
-  for (const trace of chart.data.filter((trace) => trace.customdata && !trace.yaxis)) {
-    trace.customdata.forEach((id, i) => id === trial && x.push(trace.x[i]) && y.push(trace.y[i]));
+// The buttons are listed, since Plotly's own set can send a chart to its cloud.
+const PLOTLY_CONFIG = { responsive: true, displaylogo: false, showTips: false, modeBarButtons: [["toImage", "autoScale2d", "resetScale2d"]] };
+const FADED = "#d5dae3";
+
+class Chart {
+  constructor(group) {
+    this.group = group;
+    this.plot = group.querySelector(".chart");
+    this.figures = JSON.parse(group.querySelector("script").textContent);
+    this.tabs = [...group.querySelectorAll(".tabs button")];
+    this.tabs.forEach((tab) => (tab.onclick = () => ((view.tabs[group.id] = tab.title), redraw([this]))));
+    group.closest("details")?.addEventListener("toggle", () => redraw([this]));
+    this.pointer = new Pointer(this);
   }
-  const index = chart.data.findIndex((trace) => trace.meta === "pick");
-  if (index >= 0) Plotly.restyle(chart, { x: [x], y: [y] }, index);
+
+  get inSight() {
+    const { top, bottom } = this.group.getBoundingClientRect();
+    return bottom > 0 && top < innerHeight;
+  }
+
+  async draw() {
+    if (this.group.closest("details:not([open])")) return;
+    const tab = Math.max(this.tabs.findIndex(({ title }) => title === view.tabs[this.group.id]), 0);
+    this.tabs.forEach((button, i) => (button.ariaPressed = i === tab));
+    const { data, layout, reads } = structuredClone(this.figures[tab]);
+    this.reads = reads;
+    const traces = this.filled(data).filter((trace) => trace.x.length);
+    // The user's zoom lasts as long as `uirevision` does. On a touch screen a drag scrolls the page.
+    Object.assign(layout, { uirevision: `tab ${this.tabs[tab]?.title}`, dragmode: !matchMedia("(pointer: coarse)").matches && "zoom" });
+    await Plotly.react(this.plot, traces, layout, PLOTLY_CONFIG);
+    this.pointer.follow();
+  }
+
+  // The first rows are a fair sample of all, so a chart takes the first that match, and some that do not.
+  filled(data) {
+    const sets = data.filter((trace) => trace.rows !== undefined).map((trace) => ({ trace, has: memberTest(trace.rows), rows: [] }));
+    const most = this.reads.axes ? MOST_LINES : MOST_DOTS;
+    const faded = [];
+    let count = 0;
+    for (let row = 0; row < designs.held && sets.length && count < most; row++) {
+      const set = sets.find(({ has }) => has(row));
+      if (set && narrowing.matches[row]) count += Boolean(set.rows.push(row));
+      else if (set && faded.length < (this.reads.axes ? most : most / 4) && !set.trace.yaxis) faded.push(row);
+    }
+    const look = this.reads.axes ? { mode: "lines", line: { color: FADED, width: 1 } } : { mode: "markers", marker: { color: FADED, size: 4 } };
+    const rest = this.placed({ type: "scatter", name: "narrowed out", uid: "faded", ...look }, faded);
+    return [
+      rest,
+      ...data.map((trace, index) => {
+        trace.uid = `trace${index}`;
+        if (trace.meta !== "pick") return sets.some((set) => set.trace === trace) ? this.placed(trace, sets.find((set) => set.trace === trace).rows) : trace;
+        const yaxis = sets.find(({ has }) => has(shownRow))?.trace.yaxis;
+        return this.placed(Object.assign(trace, yaxis && { yaxis }), shownRow === null ? [] : [shownRow]);
+      }),
+    ];
+  }
+
+  // `rows` has the row of each point, and `customdata` its trial.
+  placed(trace, rows) {
+    const { axes, x, y, shade } = this.reads;
+    const read = (index) => trace.rows.map((row) => columns[index].values[row]);
+    if (axes) {
+      trace.rows = rows.flatMap((row) => Array(axes.length + 1).fill(row));
+      trace.x = rows.flatMap(() => [...axes.keys(), null]);
+      trace.y = rows.flatMap((row) => [...axes.map((axis) => heightOn(axis, columns[axis.column].values[row])), null]);
+    } else {
+      trace.rows = rows;
+      trace.x = read(x);
+      trace.y = trace.yaxis ? rows.map(() => 0) : read(y);
+      if (trace.marker.colorscale) trace.marker.color = read(shade);
+    }
+    trace.customdata = read(TRIAL);
+    return trace;
+  }
 }
 
-async function setUpCharts(group) {
-  const figures = JSON.parse(group.querySelector("script").textContent);
-  const chart = group.querySelector(".chart");
-  const tabs = [...group.querySelectorAll(".tabs button")];
-  // The buttons are listed, since Plotly's own set can send a chart to its cloud.
-  const config = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "autoScale2d", "resetScale2d"]] };
-  const section = group.closest("section");
-  let picked = null;
-
-  async function show(index) {
-    tabs.forEach((tab, i) => (tab.ariaPressed = i === index));
-    await Plotly.newPlot(chart, { ...structuredClone(figures[index]), config });
-    if (picked !== null) mark(chart, picked);
-    chart.on("plotly_click", ({ points }) => {
-      const row = columnValues(TRIAL).indexOf(points[0].customdata);
-      if (row >= 0) pick(section, row);
-    });
-  }
-  tabs.forEach((tab, index) => (tab.onclick = () => show(index)));
-  section.addEventListener("pick", ({ detail }) => mark(chart, (picked = detail)));
-  await show(0);
+// From 0 at the front's worst value to 1 at its best. Other designs stop just beyond.
+function heightOn({ worst, best }, value) {
+  return value === worst && value === best ? 0.5 : Math.min(Math.max((value - worst) / (best - worst), -0.03), 1.03);
 }
 
-Promise.all([...document.querySelectorAll(".charts")].map(setUpCharts)).then(() => (document.body.dataset.ready = ""));
+const stale = new Set();
+let drawing = false;
+
+// Charts in sight are drawn at once. The others wait for a pause, so that typing and dragging stay quick.
+async function redraw(some = charts) {
+  for (const chart of some) stale.add(chart);
+  delete document.body.dataset.ready;
+  redraw.asked = performance.now();
+  if (drawing || !window.Plotly) return;
+  drawing = true;
+  try {
+    while (stale.size) {
+      await new Promise((resume) => setTimeout(resume));
+      const chart = [...stale].find((chart) => chart.inSight) ?? (performance.now() - redraw.asked > 250 && [...stale][0]);
+      if (chart && stale.delete(chart)) await chart.draw();
+    }
+  } finally {
+    drawing = false;
+  }
+  document.body.dataset.ready = "";
+}

@@ -1,71 +1,63 @@
-"use strict";
-// The designs that the page carries, and the card that shows one. Users' text enters only as textContent.
+// The card that shows one design.
 
-const designs = JSON.parse(document.getElementById("designs").textContent);
-const { columns, rows } = designs;
-const values = new Float64Array(bytes(designs.values).buffer);
-const levels = bytes(designs.level);
-const states = bytes(designs.state);
-const [TRIAL, STATUS] = [0, 1];
-const FAILURE = columns.findIndex((column) => column.role === "note" && column.labels);
-
-function bytes(base64) {
-  const text = atob(base64);
-  const array = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) array[i] = text.charCodeAt(i);
-  return array;
-}
-
-function columnValues(column) {
-  return values.subarray(column * rows, (column + 1) * rows);
-}
-
-// `number` in words.py writes the same.
-function number(value) {
-  if (Number.isNaN(value)) return "\u2013";
-  const rounded = Number(value.toPrecision(6));
-  const size = Math.abs(rounded);
-  return size && (size < 1e-4 || size >= 1e6) ? rounded.toExponential().replace("+", "") : String(rounded);
-}
-
-function text(column, row) {
-  const { labels, whole } = columns[column];
-  const value = values[column * rows + row];
-  return labels ? labels[value] : whole ? String(value) : number(value);
-}
-
-const firstCard = document.querySelector(".design") ?? document.querySelector("template").content.firstElementChild;
-
-function pick(section, row) {
-  const card = section.querySelector(".design") ?? section.appendChild(firstCard.cloneNode(true));
-  fill(card, row);
-  section.dispatchEvent(new CustomEvent("pick", { detail: row }));
-  return card;
-}
-
-function fill(card, row) {
-  for (const cell of card.querySelectorAll("[data-column]")) cell.textContent = text(Number(cell.dataset.column), row);
+function fillCard(card, row) {
+  for (const cell of card.querySelectorAll("[data-column]")) cell.textContent = text(columns[cell.dataset.column], row);
+  const at = (line) => (row * designs.level.length) / designs.held + Number(line.dataset.gauge);
   for (const line of card.querySelectorAll("[data-gauge]")) {
-    const at = (row * levels.length) / rows + Number(line.dataset.gauge);
-    line.dataset.state = line.querySelector(".word span").textContent = designs.states[states[at]];
-    line.style.setProperty("--level", `${levels[at]}%`);
+    line.dataset.state = line.querySelector(".word span").textContent = designs.states[designs.state[at(line)]];
+    line.style.setProperty("--level", `${designs.level[at(line)]}%`);
   }
+  // `Table.limit_order` gives the same.
+  const limits = [...card.querySelectorAll(".limits [data-gauge]")];
+  const tightness = (line) => (limits.length > 12 ? designs.level[at(line)] : 0) - 200 * (line.dataset.state === "broken");
+  limits.sort((a, b) => tightness(a) - tightness(b) || a.dataset.gauge - b.dataset.gauge);
+  limits[0]?.parentNode.prepend(...limits);
+
+  const [failure] = having("failure");
   const reason = card.querySelector(".reason");
-  reason.textContent = FAILURE < 0 ? "" : text(FAILURE, row);
+  reason.textContent = failure ? text(failure, row) : "";
   reason.hidden = !reason.textContent;
   if (designs.answer !== null) {
     const back = card.querySelector(".back");
     back.hidden = row === designs.answer;
-    back.onclick = () => pick(card.closest("section"), designs.answer);
+    back.onclick = () => pick(designs.answer, card);
     card.querySelector(".answer-only").hidden = !back.hidden;
   }
-  card.querySelector(".exact").hidden = false;
-  card.querySelector(".exact pre").textContent = columns
-    .map(({ name, role, labels }, column) => {
-      if (!["variable", "objective", "output"].includes(role)) return "";
-      return `${name} = ${labels ? text(column, row) : values[column * rows + row]}\n`;
-    })
+  card.querySelector(".exact").hidden = card.querySelector(".copy").hidden = false;
+  card.querySelector(".exact pre").textContent = having("objective", "output", "variable")
+    .map((column) => `${column.name} = ${exactText(column, row)}\n`)
     .join("");
+  const copied = card.querySelector(".copied");
+  if (card.dataset.trial !== text(columns[TRIAL], row)) copied.hidden = true;
+  card.dataset.trial = text(columns[TRIAL], row);
+  card.querySelector(".copy-check").onclick = () => copy(copied, checkCommand(row), "Run it where you wrote this report.");
+  card.querySelector(".copy-start").onclick = () => copy(copied, startTable(row), "Paste it at the top of the study file.");
 }
 
-if (designs.answer !== null) fill(firstCard, designs.answer);
+function checkCommand(row) {
+  const quoted = (word) => (/^[\w.,:=+/-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  const values = having("variable").map((column) => `--at ${quoted(`${column.name}=${exactText(column, row)}`)}`);
+  return ["parsimo check", quoted(document.querySelector("main").dataset.studyFile), ...values].join(" ");
+}
+
+function startTable(row) {
+  const key = (name) => (/^[\w-]+$/.test(name) ? name : JSON.stringify(name));
+  const value = (column) => {
+    const exact = exactText(column, row);
+    return column.quoted?.[column.values[row]] ? JSON.stringify(exact) : exact.toLowerCase();
+  };
+  return `start = { ${having("variable").map((column) => `${key(column.name)} = ${value(column)}`).join(", ")} }`;
+}
+
+// The text is shown too, for a browser that keeps the clipboard from a page.
+async function copy(place, content, advice) {
+  const [note, shown] = place.children;
+  [place.hidden, shown.textContent] = [false, content];
+  try {
+    await navigator.clipboard.writeText(content);
+    note.textContent = `Copied. ${advice}`;
+  } catch {
+    getSelection().selectAllChildren(shown);
+    note.textContent = `Copy this. ${advice}`;
+  }
+}

@@ -1,74 +1,84 @@
-"use strict";
-// The table of evaluations. Only one page of rows is ever in the document.
+// The table of designs. Only one page of rows is ever in the document.
 
 const PAGE_ROWS = 15;
 const MOST_COLUMNS_OF_A_ROLE = 50;
 
-function add(parent, tag, properties = {}) {
-  return parent.appendChild(Object.assign(document.createElement(tag), properties));
-}
-
-function setUpTable(section) {
-  const [head, body, filter, place] = ["thead tr", "tbody", "select", "output"].map((part) => section.querySelector(part));
-  const [previous, next] = ["#previous", "#next"].map((part) => section.querySelector(part));
-  const counts = {};
-  const listed = [...columns.keys()].filter((column) => !["value", "margin"].includes(columns[column].role));
-  const shown = listed.filter((column) => {
-    const { role } = columns[column];
-    return (counts[role] = (counts[role] ?? 0) + 1) <= MOST_COLUMNS_OF_A_ROLE;
-  });
-  if (shown.length < listed.length) {
-    const left = (listed.length - shown.length).toLocaleString("en");
-    section.querySelector("#columns-left-out").textContent = `${left} more columns are under a design's exact values.`;
-  }
-  const order = Array.from({ length: rows }, (_, row) => row);
-  const alignment = (column) => (columns[column].labels ? "" : "n");
-  let [matching, first] = [order, 0];
-
-  function draw() {
-    body.replaceChildren();
-    for (const row of matching.slice(first, first + PAGE_ROWS)) {
-      const line = add(body, "tr", { tabIndex: 0 });
-      for (const column of shown) add(line, "td", { textContent: text(column, row), className: alignment(column) });
-      line.onkeydown = (event) => event.key === "Enter" && line.click();
-      line.onclick = () => {
-        for (const other of body.children) other.ariaSelected = other === line;
-        pick(section, row).querySelector(".objectives").scrollIntoView({ block: "nearest" });
+class DesignTable {
+  constructor(section) {
+    const parts = { head: "thead tr", body: "tbody", filter: "select", place: "output", previous: "#previous", next: "#next" };
+    for (const [name, selector] of Object.entries(parts)) this[name] = section.querySelector(`:scope > :not(.design) ${selector}`);
+    const counts = {};
+    const listed = columns.filter(({ role }) => !["value", "margin", "detail", "plotted"].includes(role));
+    this.shown = listed.filter(({ role }) => (counts[role] = (counts[role] ?? 0) + 1) <= MOST_COLUMNS_OF_A_ROLE);
+    if (this.shown.length < listed.length) {
+      const left = grouped(listed.length - this.shown.length);
+      section.querySelector("#columns-left-out").textContent = `${left} more columns are under a design's exact values.`;
+    }
+    for (const column of this.shown) {
+      const heading = add(this.head, "th", { className: `${column.role} ${column.labels ? "" : "n"}` });
+      add(heading, "button", { textContent: column.name });
+      heading.onclick = () => {
+        const key = `${column.role} ${column.name}`;
+        [view.sort, view.firstRow] = [{ key, sign: view.sort?.key === key ? -view.sort.sign : 1 }, 0];
+        this.sort();
+        this.narrow();
       };
     }
-    const [from, to, all] = [first + 1, first + body.children.length, matching.length].map((n) => n.toLocaleString("en"));
-    place.textContent = `${from} to ${to} of ${all}`;
-    previous.disabled = first === 0;
-    next.disabled = first + PAGE_ROWS >= matching.length;
+    for (const { name } of designs.filters) add(this.filter, "option", { textContent: name, value: name });
+    this.filter.onchange = () => this.filterBy(this.filter.value);
+    this.previous.onclick = () => ((view.firstRow -= PAGE_ROWS), this.draw());
+    this.next.onclick = () => ((view.firstRow += PAGE_ROWS), this.draw());
+    this.sort();
   }
 
-  function restart() {
-    const status = columnValues(STATUS);
-    matching = filter.value === "" ? order : order.filter((row) => status[row] === Number(filter.value));
-    first = 0;
-    draw();
+  filterBy(name) {
+    [view.filter, view.firstRow] = [name, 0];
+    this.narrow();
   }
 
-  function sort(heading, column) {
-    const sign = heading.ariaSort === "ascending" ? -1 : 1;
-    for (const other of head.children) other.ariaSort = null;
-    heading.ariaSort = sign > 0 ? "ascending" : "descending";
-    const keys = columnValues(column);
+  sort() {
+    const index = this.shown.findIndex(({ role, name }) => `${role} ${name}` === view.sort?.key);
+    this.order = [...designs.bestFirst];
+    if (index < 0) return;
+    const [{ values, labels }, { sign }] = [this.shown[index], view.sort];
+    [...this.head.children].forEach((heading, i) => (heading.ariaSort = i !== index ? null : sign > 0 ? "ascending" : "descending"));
+    const alphabet = labels && [...labels].sort(new Intl.Collator("en", { numeric: true }).compare);
+    const places = labels && new Map(alphabet.map((label, place) => [label, label ? place : NaN]));
+    const keys = labels ? values.map((value) => places.get(labels[value])) : values;
     // Missing values go last either way.
-    order.sort((a, b) => Number.isNaN(keys[a]) - Number.isNaN(keys[b]) || sign * (keys[a] - keys[b]) || a - b);
-    restart();
+    this.order.sort((a, b) => Number.isNaN(keys[a]) - Number.isNaN(keys[b]) || sign * (keys[a] - keys[b]) || 0);
   }
 
-  for (const column of shown) {
-    const heading = add(head, "th", { className: `${columns[column].role} ${alignment(column)}` });
-    add(heading, "button", { textContent: columns[column].name });
-    heading.onclick = () => sort(heading, column);
+  narrow() {
+    const filter = designs.filters.find(({ name }) => name === view.filter);
+    this.filter.value = filter?.name ?? "";
+    this.matching = this.order.filter((row) => narrowing.matches[row] && (!filter || filter.has(row)));
+    if (view.firstRow >= this.matching.length) view.firstRow = 0;
+    this.draw();
   }
-  columns[STATUS].labels.forEach((label, value) => add(filter, "option", { textContent: label, value }));
-  filter.onchange = restart;
-  previous.onclick = () => ((first -= PAGE_ROWS), draw());
-  next.onclick = () => ((first += PAGE_ROWS), draw());
-  draw();
+
+  draw() {
+    const [first, all] = [view.firstRow, this.matching.length];
+    this.rows = this.matching.slice(first, first + PAGE_ROWS);
+    this.body.replaceChildren();
+    for (const row of this.rows) {
+      const line = add(this.body, "tr", { tabIndex: 0, ariaSelected: row === shownRow });
+      for (const column of this.shown) add(line, "td", { textContent: text(column, row), className: column.labels ? "" : "n" });
+      line.onkeydown = (event) => event.key === "Enter" && line.click();
+      line.onclick = () => pick(row, line);
+    }
+    this.place.textContent = all ? `${grouped(first + 1)} to ${grouped(first + this.rows.length)} of ${grouped(all)}` : "no design matches";
+    this.previous.disabled = first === 0;
+    this.next.disabled = first + PAGE_ROWS >= all;
+  }
+
+  // Turns to the page of the design that is shown. A row that is in sight stays the same element.
+  mark() {
+    const place = this.matching.indexOf(shownRow);
+    if (place >= 0 && !this.rows.includes(shownRow)) {
+      view.firstRow = place - (place % PAGE_ROWS);
+      this.draw();
+    }
+    this.rows.forEach((row, i) => (this.body.children[i].ariaSelected = row === shownRow));
+  }
 }
-
-setUpTable(document.getElementById("evaluations"));

@@ -1,0 +1,74 @@
+"""A column of the page's table, and how its numbers travel."""
+
+from base64 import b64encode
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from parsimo.core.arrays import Floats
+from parsimo.core.variables import Choice, Integer, Variable
+from parsimo.study.designs import Designs
+
+from .words import digits_for, number
+
+_LONGEST_TEXT = 300
+
+
+class Column(NamedTuple):
+    """Numbers; or with `labels`, indices into them."""
+
+    name: str
+    role: str
+    values: Floats
+    labels: list[Any] | None = None
+    #: Significant digits.
+    digits: int = 6
+    log: bool = False
+
+    def text(self, row: int) -> str:
+        value = self.values[row]
+        return number(value, self.digits) if self.labels is None else str(self.labels[int(value)])
+
+    def payload(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "role": self.role,
+            "values": packed(self.values),
+            "labels": self.labels and [str(label) for label in self.labels],
+            "quoted": self.labels and [not isinstance(label, int | float) for label in self.labels],
+            "digits": self.digits,
+        }
+
+
+def packed(array: Any, kind: str = "<f8") -> str:
+    """Numbers travel as bytes, which keeps them exact, and costs little to write and to read."""
+    return b64encode(np.asarray(array, kind).tobytes()).decode()
+
+
+def of_whole(name: str, role: str, values: Any) -> Column:
+    return Column(name, role, np.asarray(values, dtype=float), digits=16)
+
+
+def of_any(name: str, role: str, cells: Any) -> Column:
+    if isinstance(cells, np.ndarray) or not any(isinstance(cell, str | bool) for cell in cells):
+        values = np.array(cells, dtype=float)
+        return Column(name, role, values, digits=max(digits_for(values, 3), 6))
+    texts = ["" if cell is None else str(cell)[:_LONGEST_TEXT] for cell in cells]
+    index = {text: place for place, text in enumerate(sorted(set(texts)))}
+    return Column(name, role, np.array([index[text] for text in texts], dtype=float), list(index))
+
+
+def of_variables(designs: Designs) -> list[Column]:
+    space = designs.definition.space
+    return list(map(_of_variable, space.names, space.variables.values(), designs.X.T))
+
+
+def _of_variable(name: str, variable: Variable, values: Floats) -> Column:
+    if isinstance(variable, Choice):
+        if all(type(choice) in (int, float) for choice in variable.choices):
+            numbers = np.array(variable.choices, dtype=float)
+            return Column(name, "variable", numbers[values.astype(int)], digits=15)
+        return Column(name, "variable", values, list(variable.choices))
+    whole = isinstance(variable, Integer)
+    digits = 16 if whole else max(digits_for(np.array([variable.low, variable.high], dtype=float), 3), 6)
+    return Column(name, "variable", values, digits=digits, log=variable.log)
