@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -13,12 +14,15 @@ def tab():
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
-        page, complaints = browser.new_page(offline=True, viewport={"width": 1100, "height": 800}), []
-        page.set_default_timeout(120_000)
+        page, complaints = (
+            browser.new_page(offline=True, permissions=["clipboard-read", "clipboard-write"]),
+            [],
+        )
+        page.set_default_timeout(20_000)
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(str(error)))
         page.on("dialog", lambda dialog: complaints.append(dialog.message) or dialog.dismiss())
-        page.on("request", lambda sent: sent.url.endswith("/report.html") or complaints.append(sent.url))
+        page.on("request", lambda sent: "/report.html" in sent.url or complaints.append(sent.url))
         yield page, complaints
         browser.close()
 
@@ -29,10 +33,10 @@ def opened(tab):
     page, complaints = tab
     complaints.clear()
 
-    def open_report(result):
-        page.goto(result.report().resolve().as_uri())
-        if len(result.evaluated):
-            page.wait_for_selector("body[data-ready]")
+    def open_report(result, width=1100):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.goto((result if isinstance(result, Path) else result.report()).resolve().as_uri())
+        page.wait_for_selector("body[data-ready]")
         return page
 
     yield open_report

@@ -13,11 +13,15 @@ from support import Bowl, line, minimize
 import parsimo as ps
 from parsimo.core.outcome import Outcome
 from parsimo.journal.record import Record
+from parsimo.report.causes import causes
 from parsimo.report.convergence import running_hypervolume
 from parsimo.report.findings import bound_findings, limit_findings
+from parsimo.report.sample import telling_order
 from parsimo.report.standing import Limits, State
-from parsimo.report.table import Table, telling_rows
+from parsimo.report.table import Table
 from parsimo.report.timeline import timeline
+from parsimo.report.words import duration, ends
+from parsimo.study.failures import failure_groups
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -41,13 +45,13 @@ def test_the_answer_leads_and_needs_no_script():
 def test_margins_are_those_of_the_result_for_every_kind_of_limit():
     limits = ["0.2 <= y <= 0.8", "y == 0.5 +- 0.25", "0.3 < x * y", "y >= x / 2"]
     result = minimize(line(lambda x: {"y": x}, constraints=limits))
-    table = Table(result, Limits(result), result.evaluated)
+    table = Table(result)
     for row in range(20):
-        margins = result.margins(result.evaluated[[row]])
+        margins = result.margins(table.designs[[row]])
         for role in ("value", "margin"):
             shown = [table.columns[column].values[row] for column in table.having(role)]
             assert shown == [getattr(margin, role) for margin in margins]
-    assert_array_equal((table.state[:, :5] != State.BROKEN).all(axis=1), result.evaluated.feasible)
+    assert_array_equal((table.state[:, :5] != State.BROKEN).all(axis=1), table.designs.feasible)
 
 
 def test_binding_limits_and_bounds_are_told_from_slack_ones():
@@ -107,11 +111,48 @@ def test_the_running_hypervolume_agrees_with_the_exact_one(n_obj):
     assert_allclose(estimate / estimate[-1], exact / exact[-1], atol=0.04)
 
 
-def test_a_sample_keeps_the_answer_the_ends_and_every_smaller_sample():
+def test_a_sample_keeps_the_answer_and_the_ends():
     result = minimize(ps.get_problem("dtlz2", n_obj=4), 2_000)
-    few, more = (result.evaluated[telling_rows(result, most)] for most in (20, 200))
-    assert set(result.answer.id) < set(few.id) < set(more.id) and len(more) == 200
+    few = result.evaluated[telling_order(result)[:20]]
+    assert few.id[0] == result.answer.id[0] and sorted(telling_order(result)) == list(range(2_000))
     assert_array_equal(few.F.min(axis=0), result.front.F.min(axis=0))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_failure_gets_a_place_only_if_it_has_one(seed):
+    rng = np.random.default_rng(seed)
+
+    def simulate(x, kind):
+        if kind == "c" and x[7] < 0.5:
+            raise ps.EvaluationFailed("no mesh")
+        if rng.random() < 0.15:
+            raise ps.EvaluationFailed("no licence")
+        return {"y": x.sum()}
+
+    problem = ps.Problem(
+        simulate, {"x": ps.Real(0, 1, size=20), "kind": ps.Choice(list("abc"))}, minimize="y"
+    )
+    result = minimize(problem, 300, seed=seed)
+    found = {c.group.first.reason: c for c in causes(Table(result), failure_groups(result.history.failures))}
+    assert not found["no licence"].place
+    mesh = found["no mesh"]
+    assert "kind is c" in mesh.place and re.search(r"x\[7] is below 0\.[45]", mesh.place)
+    assert (mesh.inside, mesh.successes_inside) == (len(mesh.group.trials), 0)
+
+
+def test_numbers_read_as_people_write_them():
+    assert [duration(s) for s in (0.0159, 0.9999, 1.59, 100, 159, 2e8)] == [
+        "15.9 ms",
+        "1000 ms",
+        "1.59 s",
+        "100 s",
+        "2.65 minutes",
+        "2310 days",
+    ]
+    assert ends(1000.01, 1000.09) == ("1000.01", "1000.09")
+    result = imported(line(None, constraints="y < 1"), x=[0.5], y=[1.0])
+    assert "y < 1 1 0 broken" in words(result._repr_html_())
+    assert "e-324" not in words(result.report().read_text())
 
 
 def test_the_timeline_leaves_out_a_night_between_two_runs():
@@ -121,7 +162,7 @@ def test_the_timeline_leaves_out_a_night_between_two_runs():
         record.add_outcome(
             record.add_designs(np.zeros((1, 1)), {}), Outcome(np.ones((1, 1))), start, end, worker
         )
-    assert timeline(ps.Result(record))[1:] == (2, 20, 49_990, 0.75, False)
+    assert timeline(Table(ps.Result(record)))[1:] == (2, 20, 49_990, 0.75, False)
 
 
 @pytest.mark.parametrize("value", [lambda x: 0.0, lambda x: 1e308 * (2 * x - 1), lambda x: 1e-320 * x])

@@ -126,4 +126,4 @@ def _axis(column: Column) -> Json:
         ticks = [label(str(choice), 16) for choice in column.labels]
         places = list(range(len(ticks)))
         return axis(title(column.name), tickvals=places, ticktext=ticks, range=[-0.5, len(ticks) - 0.5])
-    return axis(title(column.name), type="log" if column.log else "linear")
+    return axis(title(column.name), type="log" if column.log else "linear", minorloglabels="complete")

@@ -7,7 +7,7 @@ import numpy as np
 
 from parsimo.core.arrays import Floats
 from parsimo.core.variables import Choice, Integer, Variable
-from parsimo.study.designs import Designs
+from parsimo.study.designs import Designs, as_table
 
 from .words import digits_for, number
 
@@ -24,6 +24,8 @@ class Column(NamedTuple):
     #: Significant digits.
     digits: int = 6
     log: bool = False
+    #: The array of which it is an element, or an extreme.
+    array: str = ""
 
     def text(self, row: int) -> str:
         value = self.values[row]
@@ -37,7 +39,18 @@ class Column(NamedTuple):
             "labels": self.labels and [str(label) for label in self.labels],
             "quoted": self.labels and [not isinstance(label, int | float) for label in self.labels],
             "digits": self.digits,
+            "array": self.array,
         }
+
+
+class Series(NamedTuple):
+    """An array, with a row for each of the table's first designs."""
+
+    name: str
+    values: Floats
+
+    def payload(self) -> dict[str, Any]:
+        return {"name": self.name, "size": self.values.shape[1], "values": packed(self.values)}
 
 
 def packed(array: Any, kind: str = "<f8") -> str:
@@ -58,9 +71,28 @@ def of_any(name: str, role: str, cells: Any) -> Column:
     return Column(name, role, np.array([index[text] for text in texts], dtype=float), list(index))
 
 
+def is_array(cells: Any) -> bool:
+    return cells.ndim == 2 if isinstance(cells, np.ndarray) else np.ndarray in map(type, cells)
+
+
+def of_output(name: str, cells: Any) -> list[Column]:
+    """Of an array, its least and greatest elements."""
+    if not is_array(cells):
+        return [of_any(name, "output", cells)]
+    table = as_table(cells)
+    return [
+        of_any(f"{word}({name})", "output", extreme.reduce(table, axis=1))._replace(array=name)
+        for word, extreme in (("min", np.fmin), ("max", np.fmax))
+    ]
+
+
 def of_variables(designs: Designs) -> list[Column]:
     space = designs.definition.space
-    return list(map(_of_variable, space.names, space.variables.values(), designs.X.T))
+    columns = list(map(_of_variable, space.names, space.variables.values(), designs.X.T))
+    for name in space.layout.sizes:
+        own = space.layout.slices[name]
+        columns[own] = [column._replace(array=name) for column in columns[own]]
+    return columns
 
 
 def _of_variable(name: str, variable: Variable, values: Floats) -> Column:

@@ -7,7 +7,7 @@ import numpy as np
 from parsimo.study.designs import Designs
 from parsimo.study.result import Result
 
-from .standing import Limits, State, positions
+from .standing import Limits, State, margin_of, positions
 
 _FRONT_CELLS = 1_000_000
 
@@ -37,12 +37,12 @@ def limit_findings(result: Result, limits: Limits) -> list[LimitFinding]:
     """The tightest first."""
     if not len(result.answer):
         return []
-    excess = result.evaluated.excess[~result.evaluated.failed]
+    excess = limits.worst(result.evaluated).excess[~result.evaluated.failed]
     broken = excess > 0
     level, state = limits.gauges(result.answer)
     tight = (limits.gauges(_leading(result)).state != State.MET).mean(axis=0)
     met, sole = 1 - broken.mean(axis=0), broken[broken.sum(axis=1) == 1].sum(axis=0)
-    best = 0.0 - excess.min(axis=0)
+    best = margin_of(excess.min(axis=0))
     return [
         LimitFinding(limits.all[i].text, State(state[0, i]), tight[i], met[i], sole[i], best[i])
         for i in np.lexsort((level[0], -tight))

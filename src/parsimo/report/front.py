@@ -66,7 +66,7 @@ def _parallel(table: Table) -> Json:
     lines = dots("on the front", table.members(on_front(result))) | {
         "mode": "lines",
         "line": {"color": BLUE, "width": 1, "simplify": False},
-        "opacity": 0.6 if len(F) < 40 else 0.4,
+        "opacity": 0.7 if len(F) < 60 else 0.45,
     }
     marks = [
         {"x": i, "y": y, "text": text, "showarrow": False, "yanchor": anchor, "yshift": 8 * y - 4}

@@ -19,6 +19,7 @@ from parsimo.study.result import Result
 from parsimo.study.summary import ENDINGS
 
 from . import importance, standing, words
+from .arrays import array_charts
 from .causes import causes
 from .convergence import convergence_charts
 from .findings import bound_findings, limit_findings
@@ -67,6 +68,7 @@ def _page(result: Result, study_file: Path | None, watch_key: str) -> str:
         table,
         failures,
         front=front_charts(table),
+        arrays=array_charts(table),
         convergence=convergence_charts(table) if len(result.answer) else [],
         limits=tightest,
         bounds=bound_findings(result),

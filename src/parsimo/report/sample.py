@@ -5,6 +5,8 @@ import numpy as np
 from parsimo.core.arrays import Bools, Ints
 from parsimo.study.result import Result
 
+_FIRST_PAGE = 15
+
 
 def on_front(result: Result) -> Bools:
     return np.isin(result.evaluated.id, result.front.id)
@@ -25,12 +27,13 @@ def telling_order(result: Result) -> Ints:
         return np.arange(0)
     shuffled = np.random.default_rng(0).permutation(len(evaluated))
     F = np.where(evaluated.feasible[:, None], evaluated.minimized, np.inf)
-    turn = np.full(len(evaluated), np.inf)
+    best, turn = best_first(result), np.full(len(evaluated), np.inf)
     for rows, every in (
         (shuffled, 2),
         (shuffled[on_front(result)[shuffled]], 1),
         (shuffled[evaluated.failed[shuffled]], 10),
-        (best_first(result), 10),
+        (best, 10),
+        (best[:_FIRST_PAGE], 0.02),
         (F.argmin(axis=0), 0.01),
     ):
         turn[rows] = np.minimum(turn[rows], every * np.arange(len(rows)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.expressions import Constraint
+from parsimo.core.formulas import Constant
 from parsimo.core.space import Space
 from parsimo.core.variables import Choice, Integer
 from parsimo.study.designs import Designs
@@ -41,27 +42,51 @@ class Gauges(NamedTuple):
     state: Ints
 
 
+class Worst(NamedTuple):
+    """One row a design, and one column a limit. Of a limit on an array, the worst element stands for all."""
+
+    excess: Floats
+    #: Where that element is in `Designs.excess`.
+    column: Ints
+
+
 class Limits:
-    """The limits in the order of `Designs.excess`, each with a size to measure its margin by."""
+    """The definition's limits, each with a size to measure its margin by."""
 
     def __init__(self, result: Result) -> None:
         self._definition = definition = result.definition
-        self.all = [*definition.inequalities, *definition.equalities]
+        self.all = definition.limits
         # A search gathers on the limits that bind, so only its early designs show their usual margins.
         early = result.evaluated.take(np.flatnonzero(~result.evaluated.failed)[:_EARLY_DESIGNS])
-        usual = np.median(abs(early.excess), axis=0) if len(early) else np.ones(len(self.all))
-        columns = definition.by_name(early.X, early.Y)
-        with np.errstate(all="ignore"):
-            self._sizes = np.array([_size(*pair, columns) for pair in zip(self.all, usual, strict=True)])
+        usual = np.median(abs(self.worst(early).excess), axis=0) if len(early) else np.ones(len(self.all))
+        self._sizes = np.array(list(map(_size, self.all, usual)))
+
+    def worst(self, designs: Designs) -> Worst:
+        excess, parts = designs.excess, self._definition.limit_columns
+        if excess.shape[1] == len(parts):
+            return Worst(excess, np.broadcast_to(np.arange(len(parts)), excess.shape))
+        column = np.column_stack([own.start + excess[:, own].argmax(axis=1) for own in parts])
+        return Worst(np.take_along_axis(excess, column, axis=1), column)
 
     def values(self, designs: Designs) -> list[Floats]:
-        columns = self._definition.by_name(designs.X, designs.Y)
+        """What each limit measures, at its worst element."""
+        definition, rows = self._definition, np.arange(len(designs))
+        if definition.misfit:
+            return [np.full(len(rows), np.nan)] * len(self.all)
+        named = definition.by_name(designs.X, designs.Y)
         with np.errstate(all="ignore"):
-            return [limit.measured(columns)[:, 0] for limit in self.all]
+            return [
+                np.broadcast_to(limit.measured(named), (len(rows), own.stop - own.start))[
+                    rows, at - own.start
+                ]
+                for limit, own, at in zip(
+                    self.all, definition.limit_columns, self.worst(designs).column.T, strict=True
+                )
+            ]
 
     def gauges(self, designs: Designs) -> Gauges:
         """The level is 1/2 where a margin is 0."""
-        excess = designs.excess
+        excess = self.worst(designs).excess
         with np.errstate(all="ignore"):
             slack = -excess / self._sizes
         binds = (slack <= BINDING) | (np.arange(len(self.all)) >= len(self._definition.inequalities))
@@ -71,9 +96,16 @@ class Limits:
         return Gauges(np.nan_to_num(slack).clip(-1, 1) / 2 + 0.5, state)
 
 
-def _size(limit: Constraint, usual: float, columns: dict[str, Floats]) -> float:
+def margin_of(excess: Floats) -> Floats:
+    """A strict limit that is just reached is broken by the least number there is, which is shown as 0."""
+    return np.where(excess == np.nextafter(0, 1), 0, 0.0 - excess)
+
+
+def _size(limit: Constraint, usual: float) -> float:
     """The least of its tolerance, its constant and its usual margin, leaving out those that are 0."""
-    constants = [abs(side) for side in (limit.left(columns), limit.right(columns)) if not np.ndim(side)]
+    constants = [
+        np.median(np.abs(side.value)) for side in (limit.left, limit.right) if isinstance(side, Constant)
+    ]
     return float(min((size for size in (limit.tolerance, usual, *constants) if size > 0), default=1.0))
 
 

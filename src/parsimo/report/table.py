@@ -1,5 +1,6 @@
 """The designs that a page carries. Its table, its cards and the dots of its charts all read these columns."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,12 @@ import numpy as np
 from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.journal.record import Origin
 from parsimo.study.designs import Designs
+from parsimo.study.margins import element_name
 from parsimo.study.result import Result
 
-from .columns import Column, of_any, of_variables, of_whole, packed
+from .columns import Column, Series, of_any, of_output, of_variables, of_whole, packed
 from .sample import best_first, on_front, telling_order
-from .standing import Limits, State, positions
+from .standing import Limits, State, margin_of, positions
 from .words import number
 
 #: For the designs that are held whole: about 10 MB of a page.
@@ -38,6 +40,9 @@ class Table:
         #: The row of the answer, if there is one.
         self.answer = 0 if len(result.answer) else None
         self.columns = self._columns()
+        #: For some limits, by their index: the column that says where a design does worst.
+        self.worst_places = {index: self._added(column) for index, column in self._worst_places()}
+        self.series: list[Series] = []
         #: Sets of rows that the table can be filtered to, by name.
         self.filters = self._filters()
 
@@ -46,8 +51,7 @@ class Table:
         failures = designs.failures
         reasons = [failures[id].reason if id in failures else None for id in designs.id.tolist()]
         texts = [limit.text for limit in limits.all]
-        # A strict limit that is just reached is broken by the least number there is.
-        margins = np.where(designs.excess == np.nextafter(0, 1), 0, 0.0 - designs.excess)
+        margins = margin_of(limits.worst(designs).excess)
         return [
             of_whole("trial", "trial", designs.id),
             of_any("status", "status", self._statuses()),
@@ -58,6 +62,19 @@ class Table:
             *(of_any(text, "value", Y) for text, Y in zip(texts, limits.values(designs), strict=True)),
             *(Column(text, "margin", margin) for text, margin in zip(texts, margins.T, strict=True)),
         ]
+
+    def _worst_places(self) -> Iterator[tuple[int, Column]]:
+        definition, worst = self.result.definition, self.limits.worst(self.designs)
+        for index, (limit, own) in enumerate(zip(definition.limits, definition.limit_columns, strict=True)):
+            if own.stop - own.start > 1:
+                elements = np.where(np.isnan(worst.excess[:, index]), -1, worst.column[:, index] - own.start)
+                found, which = np.unique_inverse(elements)
+                names = [f"worst: {element_name(limit, i, definition)}" * (i >= 0) for i in found.tolist()]
+                yield index, Column("", "detail", which.astype(float), names)
+
+    def _added(self, column: Column) -> int:
+        self.columns.append(column)
+        return len(self.columns) - 1
 
     def _statuses(self) -> list[str]:
         designs, result = self.designs, self.result
@@ -103,8 +120,7 @@ class Table:
         for index in self.having("plotted"):
             if np.array_equal(self.columns[index].values, own, equal_nan=True):
                 return index
-        self.columns.append(Column("", "plotted", own))
-        return len(self.columns) - 1
+        return self._added(Column("", "plotted", own))
 
     def members(self, mask: Bools, everywhere: bool = False) -> str:
         """A mask over `result.evaluated`, as a bit for each held row, or for every row."""
@@ -117,6 +133,7 @@ class Table:
             "total": len(self.order),
             "answer": self.answer,
             "columns": [column.payload() for column in self._counted()],
+            "series": [series.payload() for series in self.series],
             "rank": packed(np.argsort(best_first(self.result))[self.order[: self.held]], "<u4"),
             "filters": [
                 {"name": name, "rows": self.members(mask, everywhere=True)}
@@ -150,12 +167,12 @@ def _results(designs: Designs) -> list[Column]:
     shown = {name.strip("`") for name in objectives} | set(objectives)
     return [
         *(of_any(name, "objective", F) for name, F in zip(objectives, designs.F.T, strict=True)),
-        *(of_any(name, "output", Y) for name, Y in designs.outputs().items() if name not in shown),
+        *(c for name, Y in designs.outputs().items() for c in of_output(name, Y) if c.name not in shown),
     ]
 
 
 def _affordable_rows(result: Result) -> int:
     definition = result.definition
     outputs = len(result.answer.outputs()) if len(result.answer) else len(definition.outputs)
-    width = len(definition.space) + 2 * len(definition.constraints) + outputs + 10
+    width = len(definition.space) + 3 * len(definition.constraints) + outputs + 10
     return max(MOST_CELLS // width, _LEAST_ROWS)

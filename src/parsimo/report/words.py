@@ -62,7 +62,7 @@ def headline(result: Result) -> tuple[str, str]:
     if not len(answer):
         return "No allowed design has succeeded", "The warm start lies outside the bounds or the rules."
     if not result.feasible:
-        broken = [margin.limit for margin in margins if margin.margin < 0]
+        broken = [margin.limit for margin in margins if not margin.margin >= 0]
         return (
             "No design meets every limit",
             f"The closest miss breaks {len(broken):,} of {len(margins):,}: {listed(broken, 6)}.",
@@ -70,7 +70,8 @@ def headline(result: Result) -> tuple[str, str]:
     met = {0: "", 1: " the limit"}.get(len(margins), f" all {len(margins):,} limits")
     so_far = " so far" * (result.stop_reason is None)
     if len(objectives) == 1:
-        title = f"Best design{so_far}: {objectives[0].text} = {number(answer.F[0, 0])}"
+        best = number(answer.F[0, 0], max(digits_for(result.evaluated.F[:, 0], 3), 6))
+        title = f"Best design{so_far}: {objectives[0].text} = {best}"
         return title, f"It meets{met}." * bool(met)
     if len(result.front) == 1:
         return f"One design leads in every objective{so_far}", f"It meets{met}." * bool(met)

@@ -35,11 +35,11 @@ def margins(design: Designs) -> list[Margin]:
             measured = np.broadcast_to(np.nan if definition.misfit else limit.measured(values), (1, len(own)))
         found.append(Margin(limit.text, measured[0, worst].item(), 0.0 - own[worst].item()))
         if len(own) > 1:
-            found[-1].where = _element(limit, worst, definition)
+            found[-1].where = element_name(limit, worst, definition)
     return found
 
 
-def _element(limit: Constraint, index: int, definition: Definition) -> str:
+def element_name(limit: Constraint, index: int, definition: Definition) -> str:
     def arrays(formula: Formula) -> list[str]:
         if isinstance(formula, Operation):
             return [name for argument in formula.arguments for name in arrays(argument)]

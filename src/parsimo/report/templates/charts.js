@@ -2,7 +2,7 @@
 
 // The buttons are listed, since Plotly's own set can send a chart to its cloud.
 const PLOTLY_CONFIG = { responsive: true, displaylogo: false, showTips: false, modeBarButtons: [["toImage", "autoScale2d", "resetScale2d"]] };
-const FADED = "#d5dae3";
+const FADED = "#dde1e8";
 
 class Chart {
   constructor(group) {
@@ -45,12 +45,17 @@ class Chart {
       else if (set && faded.length < (this.reads.axes ? most : most / 4) && !set.trace.yaxis) faded.push(row);
     }
     const look = this.reads.axes ? { mode: "lines", line: { color: FADED, width: 1 } } : { mode: "markers", marker: { color: FADED, size: 4 } };
-    const rest = this.placed({ type: "scatter", name: "narrowed out", uid: "faded", ...look }, faded);
+    const rest = faded.length && this.placed({ type: "scatter", showlegend: false, uid: "faded", ...look }, faded);
     return [
-      rest,
+      ...(rest ? [rest] : []),
       ...data.map((trace, index) => {
         trace.uid = `trace${index}`;
-        if (trace.meta !== "pick") return sets.some((set) => set.trace === trace) ? this.placed(trace, sets.find((set) => set.trace === trace).rows) : trace;
+        if (trace.meta === "series") {
+          // A residual is the array `less` the data, which is another trace.
+          trace.y = elements(designs.series[this.reads.series], shownRow).map((value, i) => value - (data[trace.less]?.y[i] ?? 0));
+        }
+        const set = sets.find((set) => set.trace === trace);
+        if (trace.meta !== "pick") return set ? this.placed(trace, set.rows) : trace;
         const yaxis = sets.find(({ has }) => has(shownRow))?.trace.yaxis;
         return this.placed(Object.assign(trace, yaxis && { yaxis }), shownRow === null ? [] : [shownRow]);
       }),

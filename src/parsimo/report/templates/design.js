@@ -24,8 +24,10 @@ function fillCard(card, row) {
     card.querySelector(".answer-only").hidden = !back.hidden;
   }
   card.querySelector(".exact").hidden = card.querySelector(".copy").hidden = false;
+  const outputArrays = designs.series.filter(({ name }) => name && having("output").some(({ array }) => array === name));
   card.querySelector(".exact pre").textContent = having("objective", "output", "variable")
     .map((column) => `${column.name} = ${exactText(column, row)}\n`)
+    .concat(outputArrays.map((series) => `${series.name} = [${elements(series, row).join(", ")}]\n`))
     .join("");
   const copied = card.querySelector(".copied");
   if (card.dataset.trial !== text(columns[TRIAL], row)) copied.hidden = true;
@@ -46,7 +48,10 @@ function startTable(row) {
     const exact = exactText(column, row);
     return column.quoted?.[column.values[row]] ? JSON.stringify(exact) : exact.toLowerCase();
   };
-  return `start = { ${having("variable").map((column) => `${key(column.name)} = ${value(column)}`).join(", ")} }`;
+  const entries = [...Map.groupBy(having("variable"), ({ array, name }) => array || name)].map(
+    ([name, group]) => `${key(name)} = ${group[0].array ? `[${group.map(value).join(", ")}]` : value(group[0])}`,
+  );
+  return `start = { ${entries.join(", ")} }`;
 }
 
 // The text is shown too, for a browser that keeps the clipboard from a page.

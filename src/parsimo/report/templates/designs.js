@@ -11,7 +11,7 @@ let designs, columns;
 function readDesigns() {
   designs = JSON.parse(document.getElementById("designs").textContent);
   columns = designs.columns;
-  for (const column of columns) column.values = new Float64Array(bytes(column.values).buffer);
+  for (const column of [...columns, ...designs.series]) column.values = new Float64Array(bytes(column.values).buffer);
   for (const filter of designs.filters) filter.has = memberTest(filter.rows);
   designs.rank = new Uint32Array(bytes(designs.rank).buffer);
   designs.level = bytes(designs.level);
@@ -33,6 +33,11 @@ function memberTest(base64) {
 
 function having(...roles) {
   return columns.filter((column) => roles.includes(column.role));
+}
+
+// Empty for a design whose arrays the page does not hold.
+function elements({ values, size }, row) {
+  return Array.from(values.subarray(row * size, (row + 1) * size));
 }
 
 // `number` in words.py writes the same.

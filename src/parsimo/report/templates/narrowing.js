@@ -104,13 +104,25 @@ class ConditionReader {
   }
 }
 
+// What a condition can be about. One on an array must hold for each of its `columns`.
+function subjectsIn(source) {
+  const named = having("objective", "output", "variable", "scenario", "note", "trial");
+  const subjects = named.map((column) => ({ name: column.name.replace(/^`([^`]*)`$/, "$1"), labels: column.labels, columns: [column] }));
+  for (const [name, columns] of Map.groupBy(named, ({ array }) => array)) {
+    if (name) subjects.push({ name, columns, labels: columns[0].labels });
+  }
+  for (const [, index] of source.matchAll(/\[(\d+)]/g)) {
+    for (const { name, size, values } of designs.series.filter(({ name, size }) => name && index < size)) {
+      const element = Float64Array.from({ length: values.length / size }, (_, row) => values[row * size + Number(index)]);
+      subjects.push({ name: `${name}[${index}]`, columns: [{ values: element }] });
+    }
+  }
+  return subjects;
+}
+
 // The conditions up to the first that cannot be read, and what is wrong with that one.
 function readConditions(source) {
-  const subjects = having("objective", "output", "variable", "scenario", "note", "trial").map((column) => ({
-    name: column.name.replace(/^`([^`]*)`$/, "$1"),
-    labels: column.labels,
-    column,
-  }));
+  const subjects = subjectsIn(source);
   const [reader, conditions] = [new ConditionReader(source), []];
   try {
     while ((reader.take(/(?:[,;&\s]|and\b)+/iy), reader.rest)) {
@@ -130,27 +142,26 @@ function readConditions(source) {
 // `matches` covers every design where the page has those values for all, and else the held ones.
 function narrowed(source) {
   const { conditions, problem } = readConditions(source);
-  const known = Math.min(designs.total, ...conditions.map(({ subject }) => subject.column.values.length));
+  const known = Math.min(designs.total, ...conditions.map(({ subject }) => subject.columns[0].values.length));
   const matches = new Uint8Array(known).fill(1);
   for (const { subject, tests } of conditions) {
-    const { values } = subject.column;
     for (const [relation, value] of tests) {
       const compare = COMPARE[relation];
-      for (let row = 0; row < known; row++) matches[row] &= compare(values[row], value);
+      for (const { values } of subject.columns) for (let row = 0; row < known; row++) matches[row] &= compare(values[row], value);
     }
   }
   return { conditions, problem, matches };
 }
 
 function rangeOn(column) {
-  const tests = narrowing.conditions.filter(({ subject }) => subject.column === column).flatMap(({ tests }) => tests);
+  const tests = narrowing.conditions.filter(({ subject }) => subject.columns.includes(column)).flatMap(({ tests }) => tests);
   const bounds = (sign) => tests.filter(([relation]) => relation[0] === sign || relation === "=").map(([, value]) => value);
   return tests.length ? [Math.max(...bounds(">")), Math.min(...bounds("<"))] : null;
 }
 
 // The text with the conditions on `column` replaced. An end that is infinite stays open.
 function withRange(column, low, high) {
-  const kept = narrowing.conditions.filter(({ subject }) => subject.column !== column).map(({ source }) => source);
+  const kept = narrowing.conditions.filter(({ subject }) => subject.columns.length > 1 || subject.columns[0] !== column).map(({ source }) => source);
   const [from, to] = [low, high].map((end) => Number.isFinite(end) && number(end, 15));
   const phrase = from && to ? `from ${from} to ${to}` : from ? `at least ${from}` : to && `at most ${to}`;
   return [...kept, ...(phrase ? [`${column.name} ${phrase}`] : [])].join(", ");
@@ -163,6 +174,6 @@ function countText() {
   const feasible = designs.filters.find(({ name }) => name === "feasible");
   const count = (has) => matches.reduce((sum, match, row) => sum + (match && has(row)), 0);
   const parts = [front, feasible].filter(Boolean).map(({ name, has }) => `${grouped(count(has))} ${name}`);
-  const whole = matches.length < designs.total ? `the ${grouped(matches.length)} designs in this file` : `${grouped(designs.total)} designs`;
+  const whole = matches.length < designs.total ? `the ${grouped(matches.length)} designs for which this file has those values` : `${grouped(designs.total)} designs`;
   return `${conditions.length ? `${grouped(count(() => 1))} of ` : ""}${whole}${parts.length ? ": " : ""}${parts.join(", ")}`;
 }

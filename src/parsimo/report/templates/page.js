@@ -62,6 +62,7 @@ function showDesign() {
     if (card.parentNode !== place) place.append(card);
     fillCard(card, shownRow);
   }
+  for (const name of document.querySelectorAll(".shown-trial")) name.textContent = text(columns[TRIAL], shownRow);
   redraw();
 }
 

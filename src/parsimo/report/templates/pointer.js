@@ -116,7 +116,7 @@ class Pointer {
       const at = xaxis._offset + xaxis.d2p(i);
       return rail(axis.column, 1, yaxis, [at - 9, at + 9], (value) => heightOn(axis, value), (height) => axis.worst + height * (axis.best - axis.worst));
     }) ?? [rail(x, 0, xaxis, [foot, foot + 24]), rail(y, 1, yaxis, [xaxis._offset - 36, xaxis._offset])];
-    return rails.filter(({ column }) => column.name && !column.labels);
+    return rails.filter(({ column }) => column?.name && !column.labels);
   }
 
   drawRails() {
