@@ -50,7 +50,7 @@ def _filled(trace: Json, reads: Json, table: Table) -> Json:
 def _lines(table: Table, axes: list[Json], rows: Ints) -> Json:
     def height(own: Json) -> Floats:
         values = table.columns[own["column"]].values[rows]
-        return np.nan_to_num((values - own["worst"]) / (own["best"] - own["worst"]), nan=0.5)
+        return np.asarray(np.nan_to_num((values - own["worst"]) / (own["best"] - own["worst"]), nan=0.5))
 
     gap = np.full(len(rows), np.nan)
     return {
