@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
-from parsimo.models.model_solve import ModelSolve, bounding_box
+from parsimo.solvers.model_solve import ModelSolve, bounding_box
 from parsimo.models.rbf import fit_rbf
 
 

@@ -22,7 +22,7 @@ from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import Points
 from parsimo.models.distances import smallest, squared_distances
 from parsimo.models.grnn import grnn
-from parsimo.models.model_solve import ModelSolve
+from parsimo.solvers.model_solve import ModelSolve
 from parsimo.models.rbf import leave_one_out
 from parsimo.models.uncertainty import uncertainty_order
 from parsimo.operators.differential import binomial, displaced, mirror_or_clip, partners, rand_1

@@ -15,7 +15,7 @@ from numpy.random import Generator
 from parsimo.core.algorithm import Proposal, Run
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import total_violation
-from parsimo.models.model_solve import bounding_box
+from parsimo.solvers.model_solve import bounding_box
 from parsimo.operators.differential import binomial, displaced, mirror_or_clip, partners
 
 from .phases import Batch

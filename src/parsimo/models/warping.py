@@ -57,3 +57,9 @@ def candidate_warps(y: Floats, centre: float, width: float) -> Warp:
         centres.append(edge + (centre - edge) * factors)
         widths.append(np.full(len(factors), max(abs(centre - edge) / 30, least)))
     return Warp(np.concatenate(centres), np.concatenate(widths))
+
+
+def straight_warps(Y: Floats) -> Warp:
+    """For each column, the transform that leaves it straight."""
+    low, high = Y.min(axis=0).clip(-HUGE, HUGE), Y.max(axis=0).clip(-HUGE, HUGE)
+    return Warp(Y[0].clip(low, high), STRAIGHT * np.maximum(high - low, 1 / HUGE))

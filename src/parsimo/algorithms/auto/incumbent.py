@@ -25,8 +25,11 @@ class Incumbent(NamedTuple):
 
     def after(self, told: Points, run: Run) -> tuple[Self, Floats]:
         best = fittest(self.best + told, run)
-        stride = min(distance(best.X, self.best.X) / FULL_STRIDE, 1)
-        return self._replace(best=best), (told.id == best.id[0]) * stride
+        return self._replace(best=best), (told.id == best.id[0]) * gain_of(distance(best.X, self.best.X))
+
+
+def gain_of(stride: float) -> float:
+    return float(min(stride / FULL_STRIDE, 1) ** 0.5)
 
 
 def fittest(points: Points, run: Run) -> Points:

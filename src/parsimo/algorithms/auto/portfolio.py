@@ -16,10 +16,13 @@ from parsimo.core.points import Points
 from parsimo.operators.sampling import latin_hypercube
 
 from .incumbent import Incumbent, inside
+from .local.search import Leader
+from .local.trust_region import TrustRegion
+from .local.quasi_newton import QuasiNewton
 from .strategy import SOURCE, Context, Standing, Strategy
 
 #: Each strategy, with the gain an evaluation that it is credited with anyway. Ties go to the earlier one.
-STRATEGIES: list[tuple[Strategy, float]] = []
+STRATEGIES: list[tuple[Strategy, float]] = [(Leader(TrustRegion()), 0.01)]
 
 #: How many of its own evaluations a strategy's gains are remembered for: a few, and more with more variables.
 MEMORY, MEMORY_PER_VARIABLE = 5, 1.0
@@ -40,9 +43,8 @@ class Portfolio(Algorithm[State]):
     """The default search. It needs no settings, and takes any number of objectives."""
 
     def initial(self, run: Run, rng: Generator) -> Floats:
-        """The centre of the box, then a small Latin hypercube."""
-        size = min(3 * run.n_var // 4 + 2, max(run.budget // 3, 1)) - int(inside(run.done.X).sum())
-        return np.vstack([np.full(run.n_var, 0.5), latin_hypercube(size - 1, run.n_var, rng)])[: max(size, 0)]
+        """The centre of the box, unless there are designs to go on from."""
+        return np.full((int(not inside(run.done.X).any()), run.n_var), 0.5)
 
     def start(self, run: Run, rng: Generator) -> State:
         strategies = tuple(strategy for strategy, _ in STRATEGIES)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol, Self
 
+import numpy as np
 from numpy.random import Generator
 
 from parsimo.core.algorithm import Proposal, Run
@@ -39,6 +40,22 @@ class Context:
     def own(self, points: Points) -> Points:
         """Those that this strategy proposed, as in `own(run.pending)`."""
         return points[points.tag(SOURCE) == self.source]
+
+    @cached_property
+    def awaited(self) -> int:
+        """How many of its results are still due. One that many later designs have overtaken may never come."""
+        if not len(pending := self.run.pending):
+            return 0
+        newest = max(pending.id.max(), self.run.done.id[-len(pending) :].max())
+        return int(np.count_nonzero(newest - self.own(pending).id <= 4 * len(pending) + 4))
+
+    @property
+    def left(self) -> int:
+        return self.run.budget - self.run.spent
+
+    def nothing(self, state: object) -> Proposal:
+        """The proposal that passes the turn on."""
+        return Proposal(np.empty((0, self.run.n_var)), state)
 
 
 class Strategy(Protocol):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from parsimo.core.arrays import Floats
+from parsimo.models.rbf import RBF
 
 from .interior_point import interior_point
-from .rbf import RBF
 
 #: Limits are moved in by this share of the box's radius, so that a solution is inside them and not on them.
 MARGIN = 1e-6
@@ -60,4 +60,4 @@ class ModelSolve:
             curvature = model.hessian(middle + radius * z, shares) * areas
             return curvature + np.diag(metric) if stay_near else curvature
 
-        return (middle + radius * interior_point(evaluate, hessian, start, iterations)).clip(0, 1)
+        return (middle + radius * interior_point(evaluate, hessian, start, iterations)[0]).clip(0, 1)

@@ -35,8 +35,8 @@ def interior_point(
     hessian: Callable[[Floats, Floats], Floats],
     start: Floats,
     iterations: int,
-) -> Floats:
-    """A local minimum of f subject to g <= 0, for functions whose slopes are about 1.
+) -> tuple[Floats, Floats]:
+    """A local minimum of f subject to g <= 0, with its multipliers, for functions whose slopes are about 1.
 
     `evaluate(z)` gives the values of f and then the g, and their gradients as rows. `hessian(z, multipliers)`
     gives the second derivatives of f + multipliers . g.
@@ -72,7 +72,7 @@ def interior_point(
                 break
             mu = max(min(mu / 10, mu**1.3), LAST_BARRIER)
             at = _iterate(at.z, at.values, at.slopes, mu)
-    return at.z
+    return at.z, duals[limits]
 
 
 def _iterate(z: Floats, values: Floats, slopes: Floats, mu: float) -> Iterate:

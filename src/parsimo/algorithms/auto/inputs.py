@@ -1,0 +1,59 @@
+"""The inputs that models see: each ordered axis on a linear or a log scale, and each choice as labels."""
+
+import numpy as np
+
+from parsimo.core.algorithm import Run
+from parsimo.core.arrays import Bools, Floats
+
+#: A choice with more values than this is modelled as if they were ordered.
+MOST_LABELS = 24
+#: Positive bounds this far apart leave it open which scale suits an output.
+WIDE_RATIO = 8.0
+
+
+class Inputs:
+    """Scale 0 is the unit cube as the user stated it. Where axes are wide, scale 1 is log, and 2 is linear."""
+
+    def __init__(self, run: Run) -> None:
+        self._levels = run.levels
+        labelled = run.unordered & (run.levels > 2) & (run.levels <= MOST_LABELS)
+        self.ordered, self._labelled = np.flatnonzero(~labelled), np.flatnonzero(labelled)
+        self.size = len(self.ordered) + int(run.levels[labelled].sum())
+        low, high = run.bounds.T
+        wide = (low > 0) & (high >= WIDE_RATIO * low) & ~run.unordered
+        wide[list(run.numbers)] = False
+        self._decades = np.log(np.where(wide, high, np.e)) - np.log(np.where(wide, low, 1))
+        self._to_log, self._to_linear = wide & ~run.log, wide & run.log
+        self.scales = [0, *[1] * bool(self._to_log.any()), *[2] * bool(self._to_linear.any())]
+
+    def rescaled(self, X: Floats, scale: int) -> tuple[Floats, Floats]:
+        """The points on another scale, which also runs from 0 to 1, and the slopes of that map."""
+        if not scale:
+            return X, np.ones_like(X)
+        axes: Bools = self._to_log if scale == 1 else self._to_linear
+        span, growth = self._decades, np.expm1(self._decades)
+        if scale == 1:
+            inner = (1 + X * growth).clip(0.01)
+            values, slopes = np.log(inner) / span, growth / inner / span
+        else:
+            inner = np.exp(X.clip(-2, 2) * span)
+            values, slopes = (inner - 1) / growth, inner * span / growth
+        return np.where(axes, values, X), np.where(axes, slopes, 1)
+
+    def from_log(self, V: Floats) -> Floats:
+        """The inverse of scale 1."""
+        return np.where(self._to_log, np.expm1(V.clip(-2, 2) * self._decades) / np.expm1(self._decades), V)
+
+    def features(self, X: Floats, scale: int) -> Floats:
+        """The ordered axes, then one column for each value of each choice."""
+        columns = [self.rescaled(X, scale)[0][..., self.ordered]]
+        for axis in self._labelled:
+            levels = self._levels[axis]
+            level = (X[..., axis, None] * levels).astype(int).clip(0, levels - 1)
+            columns.append(0.4 * (level == np.arange(levels)))
+        return np.concatenate(columns, axis=-1)
+
+
+def cell_widths(run: Run) -> Floats:
+    """The least move that is sure to change each variable: 0 for a real one."""
+    return np.where(run.levels, 1.05 / run.levels.clip(1), 0)

@@ -1,0 +1,108 @@
+"""What every local search offers, and the two roles that it plays: leader and rival."""
+
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.random import Generator
+
+from parsimo.core.algorithm import Proposal, Run
+from parsimo.core.arrays import Floats
+from parsimo.core.points import Points
+
+from ..incumbent import distance, gain_of, violation
+from ..strategy import SOURCE, Context
+
+#: A rival is given up when it trails by this many times what it gained in its latest iteration.
+HOPELESS = 4.0
+#: It has come to a known optimum when it is this near, along every axis.
+RETURNED = 0.04
+MOST_ITERATIONS = 20
+
+
+class LocalSearch(Protocol):
+    @property
+    def centre(self) -> int:
+        """The id of the design that it refines."""
+
+    @property
+    def stride(self) -> float:
+        """About how far it expects to move next. 0 once it has finished."""
+
+    @property
+    def is_measuring(self) -> bool:
+        """Whether it is amid an iteration, so that its progress cannot be judged."""
+
+    def moved(self, centre: Points, run: Run) -> Self:
+        """The search at another design, with what it has learnt that may hold there."""
+
+    def told(self, points: Points) -> Self: ...
+
+    def step(self, n: int, context: Context, rng: Generator) -> tuple[Self, Floats]: ...
+
+
+def iteration_length(run: Run) -> int:
+    """About the evaluations that it takes to learn a slope and use it."""
+    return run.n_var + 3
+
+
+class Leader(NamedTuple):
+    """A local search as a strategy. It goes wherever another strategy finds the best design."""
+
+    search: LocalSearch
+    #: The best design when it last proposed.
+    seen: int = -1
+
+    def _is_behind(self, context: Context) -> bool:
+        best = context.elites
+        return bool(best.id[0] != self.seen and (self.seen < 0 or best.tag(SOURCE)[0] != context.source))
+
+    def applies(self, context: Context) -> bool:
+        return context.run.n_obj == 1 and (self.search.stride > 0 or self._is_behind(context))
+
+    def promise(self, context: Context) -> float:
+        stride = self.search.stride
+        if self._is_behind(context):
+            there = (
+                context.run.take(np.array([self.search.centre])).X if self.seen >= 0 else np.full((1, 1), 9)
+            )
+            stride = max(stride, distance(context.elites.X, there) / 3)
+        return gain_of(stride)
+
+    def propose(self, n: int, context: Context, rng: Generator) -> Proposal:
+        search = self.search.moved(context.elites, context.run) if self._is_behind(context) else self.search
+        search, X = search.step(n, context, rng)
+        return Proposal(X, Leader(search, int(context.elites.id[0])))
+
+    def update(self, told: Points, context: Context) -> "Leader":
+        return self._replace(search=self.search.told(told))
+
+
+class Rival(NamedTuple):
+    """A local search away from the best design. It ends when it takes the lead or is unlikely to."""
+
+    search: LocalSearch
+    spent: int = 0
+    #: How far it trailed after its latest iteration.
+    lag: float = np.inf
+    iterations: int = 0
+
+    def told(self, points: Points) -> "Rival":
+        return self._replace(search=self.search.told(points))
+
+    def step(self, n: int, optima: Floats, context: Context, rng: Generator) -> tuple["Rival", Floats | None]:
+        """Its next designs, or None once it is over. `optima` are where it need not go."""
+        run, best = context.run, context.elites
+        search, X = self.search.step(n, context, rng)
+        rival, centre = (
+            self._replace(search=search, spent=self.spent + len(X)),
+            run.take(np.array([search.centre])),
+        )
+        if not search.stride or centre.id[0] == best.id[0] or distance(centre.X, optima) < RETURNED:
+            return rival, None
+        if self.spent < iteration_length(run) or (centre.id[0] == self.search.centre and search.is_measuring):
+            return rival, X
+        lags = violation((centre + best).G, run)
+        lag = float(centre.F[0, 0] - best.F[0, 0] if best.feasible[0] else lags[0] - lags[1])
+        if lag > HOPELESS * abs(self.lag - lag) or self.iterations >= MOST_ITERATIONS:
+            return rival, None
+        return Rival(search, len(X), lag, self.iterations + 1), X

@@ -1,0 +1,191 @@
+"""The local search for scarce data: the best design that the surrogate sees within an ellipsoid."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from parsimo.core.algorithm import Run
+from parsimo.core.arrays import Floats
+from parsimo.core.points import Points
+from parsimo.solvers.slsqp import Ellipsoid
+
+from ..incumbent import inside
+from ..inputs import cell_widths
+from ..neighbours import neighbours
+from ..strategy import Context
+from ..surrogate import Surrogate, Tuning
+from .search import iteration_length
+from .subproblem import Subproblem
+
+FIRST_RADIUS, FINISHED = 0.45, 3e-6
+#: What a miss leaves of the radius. The models learn from misses too, so it is gentle.
+SHRINK = 0.86
+#: Optimism is the number of standard deviations by which each output is taken to beat its prediction.
+PLAIN, SAFE, BOLD = 0.0, -1.5, 1.0
+#: A gain of merit below this is none.
+LEAST_GAIN = 1e-6
+#: The models learn from this many points for each variable and a few more, up to the most.
+POINTS_PER_VARIABLE, MORE_POINTS, MOST_POINTS = 4, 15, 130
+CANDIDATES = 40
+
+
+class TrustRegion(NamedTuple):
+    centre: int = -1
+    radius: float = FIRST_RADIUS
+    #: An axis along which it does not move.
+    held: int | None = None
+    #: The region's shape, with a determinant of 1, and the surrogate's hyperparameters.
+    metric: Floats | None = None
+    tuning: Tuning | None = None
+    #: What a unit of violation costs.
+    penalty: float = 10.0
+    #: Its successes that are yet to be judged, the designs proposed since the last verdict, and its misses in a row.
+    news: tuple[int, ...] = ()
+    unjudged: int = 0
+    misses: int = 0
+    optimism: float = PLAIN
+    stride: float = FIRST_RADIUS
+
+    @property
+    def is_measuring(self) -> bool:
+        return False
+
+    def moved(self, centre: Points, run: Run) -> "TrustRegion":
+        """The region reaches as far as the points that tell the slopes there."""
+        if self.centre >= 0 and self.metric is not None:
+            step = centre.X[0] - run.take(np.array([self.centre])).X[0]
+            radius = float(np.clip(np.sqrt(step @ self.metric @ step) / 3, self.radius, FIRST_RADIUS / 3))
+            radius = max(radius, min(self.radius, FIRST_RADIUS))
+            return self._replace(
+                centre=int(centre.id[0]), radius=radius, stride=radius, misses=0, unjudged=0, news=()
+            )
+        return self._replace(centre=int(centre.id[0]))
+
+    def told(self, points: Points) -> "TrustRegion":
+        return self._replace(news=(*self.news, *points.id.tolist()))
+
+    def step(self, n: int, context: Context, rng: Generator) -> tuple["TrustRegion", Floats]:
+        run = context.run
+        origin = run.take(np.array([self.centre])).X[0]
+        count = min(POINTS_PER_VARIABLE * run.n_var + MORE_POINTS, MOST_POINTS)
+        transform = None if self.metric is None else np.linalg.cholesky(self.metric)
+        ids = np.union1d(neighbours(run, origin, count, transform), [self.centre, *self.news[-count:]])
+        if (lacking := min(_fewest_points(run), run.budget // 3 + 1) - len(run.done)) > 0:
+            return self, self._scattered(origin, max(lacking - context.awaited, n), run, rng)
+        surrogate = Surrogate(run, np.union1d(ids, run.failed.id[-2:]), origin, self.tuning)
+        subproblem = Subproblem(surrogate, run)
+        region = self._replace(metric=surrogate.metric(), tuning=surrogate.tuning)
+        region = region._judged(surrogate, subproblem, context)
+        surrogate.anchor(region.centre)
+        centre, pending = surrogate.X[surrogate.ids == region.centre][0], run.pending.X[-count:]
+        surrogate.believe(pending)
+        X = pending[:0]
+        for _ in range(n):
+            optimism = region._optimism(context.awaited + len(X), context, rng)
+            region, x = region._chosen(centre, optimism, subproblem, np.vstack([pending, X]), run, rng)
+            X = np.vstack([X, x])
+            if not len(x) or len(X) == n:
+                break
+            surrogate.believe(x)
+        return region._replace(unjudged=region.unjudged + len(X)), X
+
+    def _scattered(self, origin: Floats, count: int, run: Run, rng: Generator) -> Floats:
+        """The first designs, at right angles to each other."""
+        directions = np.vstack(
+            [np.linalg.qr(rng.normal(size=(run.n_var,) * 2))[0] for _ in range(count // run.n_var + 1)]
+        )
+        X = origin + np.maximum(self.radius, cell_widths(run) * run.n_var**0.5 / 2) * directions[:count]
+        return np.where(run.unordered, rng.random(X.shape), 1 - abs(1 - abs(X)))
+
+    def _judged(self, surrogate: Surrogate, subproblem: Subproblem, context: Context) -> "TrustRegion":
+        """Move the centre to the design of best merit, and resize the region."""
+        assert self.metric is not None
+        merits = subproblem.merits(surrogate.observed, self.penalty)
+        was = int(np.argmax(surrogate.ids == self.centre))
+        eligible = np.isin(surrogate.ids, (self.centre, *self.news)) & inside(surrogate.X)
+        row = int(np.argmin(np.where(eligible, merits, np.inf)))
+        results = max(self.unjudged - context.awaited, 0)
+        region = self._replace(centre=int(surrogate.ids[row]), news=(), unjudged=self.unjudged - results)
+        if not results:
+            return region
+        if merits[was] - merits[row] > LEAST_GAIN:
+            step = surrogate.X[row] - surrogate.X[was]
+            length = float(np.sqrt(step @ self.metric @ step))
+            radius = min(max(KEEP * self.radius, 2 * length), WIDEST * len(step) ** 0.5)
+            radius = min(radius, max(10 * length, self.radius * LAG))
+            return region._replace(
+                radius=radius, misses=0, stride=max(float(abs(step).max()), FADE * self.stride)
+            )
+        haste = 1 if self.misses < iteration_length(context.run) else 3
+        shrink = SHRINK ** (haste * results / (results + context.awaited) ** 0.5)
+        return region._shrunk(shrink)._replace(misses=self.misses + results)
+
+    def _shrunk(self, factor: float) -> "TrustRegion":
+        radius = self.radius * factor
+        return self._replace(radius=radius, stride=self.stride * factor * (radius > FINISHED))
+
+    def _optimism(self, pending: int, context: Context, rng: Generator) -> float:
+        """After a miss, step safely inside the limits; after two, go where the models know least."""
+        run = context.run
+        safe = SAFE if run.n_con else PLAIN
+        if context.left <= 2:
+            return 1.3 * safe
+        if pending:
+            return safe if pending == 1 and safe else rng.uniform(0.3, 2.0) * BOLD
+        if self.misses:
+            return (PLAIN, safe, BOLD)[self.misses % 3] if safe else BOLD * (self.misses % 2)
+        return safe if self.optimism > safe and not run.take(np.array([self.centre])).feasible[0] else PLAIN
+
+    def _region(self, centre: Floats, run: Run) -> Ellipsoid:
+        """It always reaches an integer's next values."""
+        assert self.metric is not None
+        metric = self.metric / self.radius**2
+        widening = np.maximum(1.2 * cell_widths(run) * np.sqrt(metric.diagonal()), 1)
+        return Ellipsoid(centre, metric / np.outer(widening, widening))
+
+    def _chosen(
+        self, centre: Floats, first: float, subproblem: Subproblem, taken: Floats, run: Run, rng: Generator
+    ) -> tuple["TrustRegion", Floats]:
+        region, free = self._region(centre, run), np.arange(run.n_var) != self.held
+        offsets = rng.normal(size=(CANDIDATES, run.n_var)) @ np.linalg.inv(np.linalg.cholesky(region.metric))
+        offsets *= (rng.uniform(0.2, 1, CANDIDATES) / region.lengths(centre + offsets))[:, None]
+        swapped = run.unordered & (rng.random(offsets.shape) < 0.3)
+        candidates = np.where(swapped, rng.random(offsets.shape), centre + offsets * ~run.unordered)
+        candidates = run.snap(np.where(free, candidates, centre))
+
+        search, design = self, candidates[:0]
+        for optimism in (first, max(first, 0) + BOLD):
+            start = centre
+            if optimism > 0:
+                start = candidates[subproblem.predicted(candidates, optimism, self.penalty).argmin()]
+            box = np.where(run.unordered | ~free, start, [[0], [1]])
+            there = region._replace(centre=np.where(run.unordered, start, centre))
+            x, multipliers = subproblem.best_within(start, box, there, optimism)
+            # An exact penalty must exceed the multipliers.
+            penalty = float(np.clip(2 * multipliers.max(initial=self.penalty / 200), 0.3, 1e4))
+            search = self._replace(penalty=penalty, optimism=optimism)
+            found = subproblem.rounded(x, box, there, optimism, penalty, rng) if run.levels.any() else x[None]
+            if not len(found := _new(found, centre, taken, run)):  # a repeat, or a rule forbids it
+                shorter = centre + (x - centre) * 0.8 ** np.arange(1, 12)[:, None]
+                found = _new(np.vstack([run.snap(shorter), candidates]), centre, taken, run)
+            if len(found):
+                merits = subproblem.predicted(np.vstack([centre, found]), optimism, penalty)
+                design = found[[merits[1:].argmin()]]
+                here = merits[0] if optimism >= 0 else subproblem.predicted(centre[None], PLAIN, penalty)[0]
+                if here - merits[1:].min() > LEAST_GAIN or not run.take(np.array([self.centre])).feasible[0]:
+                    return search, design
+        # Even an optimist sees nothing to gain here.
+        return search._shrunk(1 / 3), design
+
+
+KEEP, WIDEST, FADE, LAG = 0.95, 0.7, 0.8, 0.7
+
+
+def _fewest_points(run: Run) -> int:
+    return 3 * run.n_var // 4 + 2
+
+
+def _new(X: Floats, centre: Floats, taken: Floats, run: Run) -> Floats:
+    apart = abs(X[:, None] - np.vstack([centre, taken])).max(axis=2).min(axis=1) > 1e-10
+    return np.asarray(X[run.fresh(X) & apart])

@@ -1,0 +1,147 @@
+"""The best point of a smooth model inside a box and an ellipsoid, by SciPy's SLSQP."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from parsimo.core.arrays import Floats
+
+#: Values and their Jacobian at a point. The first row is minimized; the others hold at or below 0.
+Model = Callable[[Floats], tuple[Floats, Floats]]
+
+#: The price of breaking a limit, when every row is scaled to vary by about 1 across the region.
+PRICE = 300.0
+
+
+class Solution(NamedTuple):
+    x: Floats
+    #: What the objective would gain for each unit by which a limit were eased, in the model's units.
+    multipliers: Floats
+
+
+class Ellipsoid(NamedTuple):
+    """The points whose offset d from the centre has d . metric . d <= 1."""
+
+    centre: Floats
+    metric: Floats
+
+    def lengths(self, X: Floats) -> Floats:
+        offsets = X - self.centre
+        return np.asarray(np.sqrt(np.vecdot(offsets @ self.metric, offsets).clip(0)))
+
+
+def solve(
+    model: Model,
+    start: Floats,
+    low: Floats,
+    high: Floats,
+    iterations: int = 25,
+    region: Ellipsoid | None = None,
+    hessian: Floats | None = None,
+    pieces: int = 1,
+) -> Solution:
+    """SLSQP from `start`. If the limits cannot all hold, it breaks them as little as it can.
+
+    An axis with `low == high` stays fixed. `hessian`, an estimate of the objective's over the length of its
+    gradient, saves iterations. The objective is the highest of the first `pieces` rows.
+    """
+    from scipy.optimize import minimize
+
+    start = start.clip(low, high)
+    free = np.flatnonzero(low < high)
+    if pieces > 1:  # its epigraph: one more unknown is minimized, and must lie above each piece
+        model = _with_blank_objective(model)
+    values, jacobian = model(start)
+    above = pieces * (pieces > 1)
+    n, m = len(free), len(values) - 1
+    if not n:
+        return Solution(start, np.zeros(m - above))
+
+    # SLSQP begins with a unit Hessian, so it gets coordinates in which the region is round.
+    metric = np.diag((high - low)[free] ** -2.0) if region is None else region.metric[np.ix_(free, free)]
+    basis = _whitening(metric)
+    if hessian is not None:
+        bend = basis.T @ hessian[np.ix_(free, free)] @ basis
+        basis = basis @ _whitening(
+            np.eye(n) + bend * _length(jacobian[0]) / _length(jacobian[0, free] @ basis)
+        )
+    slopes = np.linalg.norm(jacobian[:, free] @ basis, axis=1)
+    scale = 1 / (slopes + 1e-6 * slopes.max() + 1e-30)
+    scale[: 1 + above] = scale[: 1 + above].min()
+    walls = np.linalg.norm(basis, axis=1)
+    room = np.concatenate([(start - low)[free], (high - start)[free]]) / np.tile(walls, 2)
+    normals = np.vstack([basis, -basis]) / np.tile(walls, 2)[:, None]
+    if region is not None and hessian is None:
+        room, normals = room[room < 2], normals[room < 2]
+
+    # Each limit broken at the start gets a slack variable, so SLSQP always begins from a feasible point.
+    broken = above + np.flatnonzero(values[1 + above :] > 0)
+    prices, size = np.full(len(broken), PRICE), 1 + m + len(room) + (region is not None)
+    template, slacks = np.zeros((size, n + len(broken) + bool(above))), n + np.arange(len(broken))
+    template[0, slacks], template[1 + broken, slacks] = prices, -1
+    if above:
+        template[: 1 + above, -1] = [1] + [-1] * above
+    first = np.concatenate([np.zeros(n), (values * scale)[1 + broken], [0.0] * bool(above)])
+    template[1 + m : 1 + m + len(room), :n] = -normals
+    offset = np.concatenate([[values[0] * scale[0]], np.zeros(m), room, [1.0] * (region is not None)])
+    offset[1 : 1 + above] = values[1 : 1 + above].max(initial=-np.inf) * scale[0]
+    latest: dict[bytes, tuple[Floats, Floats]] = {}
+
+    def point(u: Floats) -> Floats:
+        x = start.copy()
+        x[free] += basis @ u[:n]
+        return x
+
+    def scaled(u: Floats) -> tuple[Floats, Floats]:
+        if (key := u.tobytes()) not in latest:
+            x = point(u)
+            modelled, gradients = model(x.clip(low, high)) if u[:n].any() else (values, jacobian)
+            rows, slopes = template @ u - offset, template.copy()
+            rows[: 1 + m] += modelled * scale
+            slopes[: 1 + m, :n] = gradients[:, free] @ basis * scale[:, None]
+            if region is not None:
+                pull = region.metric @ (x - region.centre)
+                rows[-1] += pull @ (x - region.centre)
+                slopes[-1, :n] = 2 * pull[free] @ basis
+            latest.clear()
+            latest[key] = np.nan_to_num(rows, nan=1e9), np.nan_to_num(slopes)
+        return latest[key]
+
+    found = minimize(  # type: ignore[call-overload]
+        lambda u: scaled(u)[0][0],
+        first,
+        jac=lambda u: scaled(u)[1][0].copy(),
+        method="SLSQP",
+        bounds=[(0 if n <= i < n + len(broken) else None, None) for i in range(len(first))]
+        if len(broken)
+        else None,
+        constraints={"type": "ineq", "fun": lambda u: -scaled(u)[0][1:], "jac": lambda u: -scaled(u)[1][1:]},
+        options={"maxiter": iterations, "ftol": 1e-9},
+    )
+    x = point(np.nan_to_num(found.x))
+    # The bounds are rows here, and hold only to rounding.
+    reach = np.zeros(len(x))
+    reach[free] = 1e-8 * walls
+    x = np.where(x - low < reach, low, np.where(high - x < reach, high, x))
+    multipliers = np.nan_to_num(found.multipliers[:m]).clip(0, PRICE) * scale[1:] / scale[0]
+    return Solution(x, multipliers[above:])
+
+
+def _with_blank_objective(model: Model) -> Model:
+    def padded(x: Floats) -> tuple[Floats, Floats]:
+        values, jacobian = model(x)
+        return np.append(0, values), np.vstack([np.zeros(len(x)), jacobian])
+
+    return padded
+
+
+def _length(vector: Floats) -> float:
+    return float(np.linalg.norm(vector)) + 1e-100
+
+
+def _whitening(metric: Floats) -> Floats:
+    """A matrix B for which B' . metric . B is the identity."""
+    units = np.sqrt(metric.diagonal())
+    spectrum, axes = np.linalg.eigh(metric / np.outer(units, units))
+    return np.asarray(axes / np.sqrt(spectrum.clip(1e-14)) / units[:, None])
