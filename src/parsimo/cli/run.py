@@ -8,7 +8,7 @@ from typing import Any
 from click import command, option
 
 from . import options
-from .cluster import dask_client
+from .cluster import batch_client, dask_client
 
 
 @command
@@ -40,11 +40,15 @@ def run(file: Path, study: Path | None, scheduler: str | None, quiet: bool, **ov
 
     spec = read_study(file)
     in_file = spec.opening() | spec.running()
-    with dask_client(scheduler) as client:
+    study = study or file.with_suffix(".db")
+    cluster = None if scheduler else spec.settings.cluster
+    if cluster:
+        in_file["workers"] = in_file["workers"] or cluster.workers
+    with batch_client(cluster, study) if cluster else dask_client(scheduler) as client:
         try:
             result = minimize(
                 spec.problem,
-                study=study or file.with_suffix(".db"),
+                study=study,
                 client=client,
                 progress=not quiet,
                 **in_file | options.given(overrides),

@@ -15,6 +15,7 @@ from parsimo.core.variables import Choice, Integer, Real, Variable
 from parsimo.evaluators.command import Command
 from parsimo.evaluators.python_file import PythonFile
 
+from .cluster_table import ClusterTable
 from .shell_words import split_command
 
 
@@ -129,6 +130,7 @@ class Settings(Table):
     variables: dict[str, VariableTable]
     data: dict[str, Annotated[Any, BeforeValidator(_as_data)]] = {}  # noqa: RUF012
     simulator: SimulatorTable | None = None
+    cluster: ClusterTable | None = None
 
 
 class StudySpec(NamedTuple):

@@ -193,7 +193,9 @@ class Dask(Remote):
         """An adaptive cluster grows for tasks that wait. These never run, so no design is chosen early."""
         threads = sum(self._threads.values())
         usable = min(self._most, self._expected + len(self._queue) + len(self._placed))
-        wanted = int(max(0, min(usable - threads, max(threads, _GROWTH))))
+        if self._most == math.inf:
+            usable = min(usable, threads + max(threads, _GROWTH))
+        wanted = int(max(0, usable - threads))
         kept = [future for future in self._placeholders if not future.done()]
         if wanted and not kept:
             # Dask grows only for tasks that it expects to be long.
