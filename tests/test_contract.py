@@ -159,6 +159,30 @@ def test_keeps_the_rules_with_mixed_variables_and_an_equality(case):
     assert len(result.history) == 36 and not result.history.failed.any()
 
 
+def test_takes_arrays_steps_a_start_and_a_changed_limit(case):
+    paid = []
+
+    def simulate(area, t):
+        paid.append((*area, t))
+        if len(paid) == 2:
+            return None
+        return {"a": area.sum() * t, "b": 1 / area[0], "stress": np.array([10, 40, 20]) / area / t}
+
+    def problem(limit):
+        variables = {"area": ps.Real(1, 9, size=3), "t": ps.Real(0.5, 2, step=0.1)}
+        return case.named(simulate, variables, constraints="stress <= limit", data={"limit": limit})
+
+    start = [{"area": [3.3, 7.7, 4.4], "t": 1.7}, {"area": 9}]
+    case.run(problem(8), 28, start=start, study="run.db")
+    result = case.run(problem([6, 5, 6]), 36, start=start, study="run.db")
+    X = result.history.X
+    assert paid[0] == (3.3, 7.7, 4.4, 1.7) and paid[1][:3] == (9, 9, 9)
+    assert len(paid) == len(set(paid)) == len(X) == 36
+    assert set(X[:, 3]) <= {k / 10 for k in range(5, 21)}
+    meets = ([10, 40, 20] / X[:, :3] / X[:, 3:] <= [6, 5, 6]).all(axis=1)
+    assert_array_equal(result.history.feasible, meets & ~result.history.failed)
+
+
 @pytest.mark.parametrize(("name", "n_obj"), [("sapo", 2), ("rvea", 1)])
 def test_an_unsuitable_problem_is_refused_before_any_evaluation(name, n_obj, tmp_path):
     bowl = Bowl(n_obj)
