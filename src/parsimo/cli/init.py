@@ -11,9 +11,11 @@ from click import argument, command, option
 import parsimo
 from parsimo.core import limits
 from parsimo.core.errors import InputError, listed, suggest
-from parsimo.core.reading import read_bytes
+from parsimo.core.reading import read_text
 
 from .shell_words import split_command
+
+_EXAMPLE_FILES = (".toml", ".py", ".tmpl", ".csv")
 
 _MODEL = '''"""Put your own model here: one keyword for each variable in, a dict of outputs back."""
 
@@ -42,7 +44,15 @@ minimize = ["{objective}"]         # output names; there is also maximize, and s
 """
 
 _COMMAND_NOTES = """# files = ["mesh.dat"]        # copied into the folder of each evaluation
-# output = "results.txt"      # where the `name = value` lines or the JSON are, if not on standard output"""
+# output = "results.txt"      # where the `name = value` lines or the JSON are, if not on standard output
+# stdin = "keys.txt"          # a file or filled template that the program reads as its keyboard
+# fail_on = ["not converged"] # text that fails the run, whatever its exit status"""
+
+_OUTPUT_NOTES = """
+# [outputs]                   # only for outputs that need saying
+# stress = { take = "last", unit = "MPa" }            # printed several times: "first", "last" or "all"
+# tip = { file = "part.dat", regex = '^ +2 +(\\S+)' }  # or column = "CD"
+"""
 
 
 @command
@@ -77,31 +87,41 @@ def init(file: Path | None, template: Path | None, command: str | None, example:
 
 
 def _study_of_program(file: Path, template: Path | None, arguments: list[str]) -> str:
-    from parsimo.evaluators.command import PLACEHOLDER
+    from parsimo.evaluators.templates import FORMAT, Template
 
     def quoted(value: object) -> str:
         return json.dumps(value, ensure_ascii=False)
 
     text, lines = " ".join(arguments), []
     if template:
-        text += read_bytes(template, limits.DATA_FILE_BYTES).decode(errors="replace")
+        text += read_text(template, limits.DATA_FILE_BYTES)
         filled = re.sub(r"\.(tmpl|template|tpl)(?=\.|$)", "", template.name)
         arguments = [filled if word == str(template) else word for word in arguments] or [
             "your-program",
             filled,
         ]
         lines.append(f"templates = {{ {quoted(filled)} = {quoted(os.path.relpath(template, file.parent))} }}")
-    names = dict.fromkeys(name for name in PLACEHOLDER.findall(text) if name.isidentifier())
+    names: dict[str, str] = {}
+    sizes: dict[str, int] = {}
+    for _, name, index, spec in Template(text, "").placeholders:
+        if name.isidentifier() and name != "seed" and FORMAT.fullmatch(spec):
+            kind = "low = 1, high = 9, integer = true" if spec.endswith("d") else "low = 0.1, high = 1.0"
+            names.setdefault(name, 'choices = ["a", "b"]' if spec.endswith("s") else kind)
+            sizes |= {} if index is None else {name: max(index + 1, sizes.get(name, 0))}
     if template and not names:
         raise InputError(f"{template} has no placeholder. Write {{name}} where each variable's value goes.")
-    keys = [name if name.isascii() else quoted(name) for name in names or ["x"]]
-    return _STUDY.format(
+    variables = [
+        f"{name if name.isascii() else quoted(name)} = {{ {kind}{f', size = {sizes[name]}' if name in sizes else ''} }}"
+        for name, kind in (names or {"x": "low = 0.1, high = 1.0"}).items()
+    ]
+    study = _STUDY.format(
         file=file.name,
         objective="cost",
         constraints='# constraints = ["stress <= 250", "balance == 0 +- 1e-3"]',
-        variables="\n".join(f"{key} = {{ low = 0.1, high = 1.0 }}" for key in keys),
+        variables="\n".join(variables),
         simulator="\n".join([f"command = {quoted(arguments)}", *lines, _COMMAND_NOTES]),
     )
+    return study + _OUTPUT_NOTES
 
 
 def _copy_example(name: str, target: Path) -> None:
@@ -110,7 +130,7 @@ def _copy_example(name: str, target: Path) -> None:
     names = sorted(path.name for path in examples.iterdir() if path.is_dir())
     if name not in names:
         raise InputError(f'There is no example "{name}". {suggest(name, names)}')
-    sources = [path for path in (examples / name).iterdir() if path.suffix in (".toml", ".py", ".tmpl")]
+    sources = [path for path in (examples / name).iterdir() if path.suffix in _EXAMPLE_FILES]
     for source in sources:
         _refuse_overwrite(target / source.name)
     target.mkdir(parents=True, exist_ok=True)

@@ -12,5 +12,8 @@ def split_command(text: str) -> list[str]:
         raise InputError(f"Cannot read the command {text!r}: {error}.") from None
     for word in words:
         if word in ("|", ">", "<", ">>", "&&", ";", "2>&1"):
-            raise InputError(f'There is no shell to read "{word}". Put the steps in a script, and run that.')
+            raise InputError(
+                f'There is no shell to read "{word}". Give several commands as a list of lists, and input as '
+                'stdin = "keys.txt"; or put the steps in a script, and run that.'
+            )
     return words

@@ -22,12 +22,13 @@ class Failure(NamedTuple):
     """Why an evaluation failed.
 
     A `machine` failure says nothing about the design. A `setup` failure looks like a mistake in the
-    problem, such as a wrong shape, and stops a run in which nothing has worked yet.
+    problem, such as a wrong shape, and stops a run in which nothing has worked yet. An `unclear` run is
+    not stored as a failure: it waits for the user to say how its outputs are read.
     """
 
     reason: str
     log: str = ""
-    kind: Literal["design", "timeout", "machine", "setup"] = "design"
+    kind: Literal["design", "timeout", "machine", "setup", "unclear"] = "design"
     folder: str = ""
 
 

@@ -51,8 +51,11 @@ class Problem:
         self.function = simulate
         self.vectorized = vectorized
         rules = _as_list(require)
+        space = Space(variables)
+        if hasattr(simulate, "formats_for") and (formats := simulate.formats_for(variables)):  # type: ignore[union-attr]
+            space = Space(variables, formats)
         self.definition = Definition(
-            Space(variables, getattr(simulate, "formats", None)),
+            space,
             _as_list(minimize),
             _as_list(maximize),
             _as_list(constraints),

@@ -72,7 +72,7 @@ class Printed:
             count + (kind == "e"), 1
         )
 
-    def _last_place(self, values: Floats) -> Floats:
+    def last_place(self, values: Floats) -> Floats:
         is_fixed, count = self._precision
         if is_fixed:
             return np.full(values.shape, -float(count))
@@ -80,7 +80,7 @@ class Printed:
         return np.asarray(np.floor(np.log10(sizes)) + 1 - count)
 
     def nearest(self, values: Floats) -> Floats:
-        powers = self._last_place(values).clip(min=-300)
+        powers = self.last_place(values).clip(min=-300)
         with np.errstate(over="ignore"):
             whole = np.rint(values / 10.0**powers)
         # With more digits than a float has, it is printed exactly as it is.
@@ -88,14 +88,14 @@ class Printed:
 
     def within(self, low: float, high: float) -> tuple[float, float]:
         def inwards(bound: float, direction: str) -> float:
-            power = int(self._last_place(np.array(float(bound))))
+            power = int(self.last_place(np.array(float(bound))))
             return float(_decimal(bound).scaleb(-power).to_integral_value(direction).scaleb(power))
 
         return inwards(low, ROUND_CEILING), inwards(high, ROUND_FLOOR)
 
     def coarse_steps(self, low: float, high: float) -> "Steps | Printed":
         """Steps, if it leaves few values between the bounds and they are evenly spaced."""
-        places = self._last_place(np.array([low, high], dtype=float))
+        places = self.last_place(np.array([low, high], dtype=float))
         step = float(f"1e{places[0]:.0f}")
         is_even = self._precision[0] or (places[0] == places[1] and low * high > 0)
         return Steps(0.0, step) if is_even and high - low < _COARSE * step else self

@@ -1,200 +1,377 @@
 """An external program as a problem's function."""
 
+import errno
 import json
 import os
-import re
 import shlex
 import shutil
 import signal
 import stat
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from parsimo.core import limits
 from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed
+from parsimo.core.fingerprints import READING
 from parsimo.core.outcome import LOG_TAIL, Outcome, read_outputs
-from parsimo.core.reading import read_bytes
+from parsimo.core.reading import as_text, read_bytes
+from parsimo.core.variables import Variable
 
-from .files import PathLike, digest, is_inside, read_files, write_files
-from .printed import Printed, read_printed
+from .fatal import fatal_line
+from .files import PathLike, digest, inside, is_inside, read_files, write_files
+from .formats import formats_of, near_misses, uses
+from .logged import run_logged
+from .outputs.log import Log
+from .outputs.reading import Reading, read_logs
+from .outputs.spec import output_spec
+from .sources import on_path, program_parts
+from .templates import Template
 
 INPUTS, STDOUT, STDERR = "inputs.json", "parsimo.stdout", "parsimo.stderr"
-#: Stands in a folder from the end of its program until the result is stored.
-ENDED = "parsimo.ended"
-PLACEHOLDER = re.compile(r"\{([^{}\n]{1,200})\}")
+#: Stands in a folder from the end of its program until the result is stored. A rename needs no free disk.
+STARTED, ENDED = "parsimo.started", "parsimo.ended"
 TRY_AGAIN = 75  # EX_TEMPFAIL
+_DECK_BYTES = 2**24
 
 
 class Command:
     """Runs `command`, without a shell, in a folder of its own for each design.
 
     Args:
-        command: The program and its arguments, in which `{name}` stands for a variable's value.
+        command: The program and its arguments, in which `{name}` stands for a variable's value; or a list of
+            such commands, to run in order.
         templates: The name of each file to write, and the path of the template to fill for it.
         files: Files and folders to copy in. An argument that names a file in `base` is copied too.
         output: The file that the program writes its outputs to, if not standard output.
         keep: Keep the folders of successful evaluations too.
         base: The folder that relative paths start from.
+        stdin: A file in the evaluation's folder, such as a filled template, that each command reads.
+        outputs: For each output that needs saying, its `file`, `regex`, `column`, `take` and `unit`.
+        fail_on: Text that fails the run, beside the fatal messages that parsimo knows.
+        tolerate: Text that makes a line with a fatal message harmless.
     """
 
     def __init__(
         self,
-        command: Sequence[PathLike],
+        command: Sequence[PathLike] | Sequence[Sequence[PathLike]],
         templates: Mapping[str, PathLike] | None = None,
         files: Iterable[PathLike] = (),
         output: str | None = None,
         keep: bool = False,
         base: PathLike = ".",
+        *,
+        stdin: PathLike | None = None,
+        outputs: Mapping[str, Mapping[str, Any]] | None = None,
+        fail_on: str | Iterable[str] = (),
+        tolerate: str | Iterable[str] = (),
     ) -> None:
-        if isinstance(command, str) or not command:
-            raise InputError(
-                'Give the command as a list of the program and its arguments: ["ngspice", "-b", "a.cir"].'
-            )
         self._base = Path(base).absolute()
-        self.arguments = [str(argument) for argument in command]
-        self.output = _inside(output) if output else None
+        self.commands = [[Template(word, "the command") for word in words] for words in _commands(command)]
+        self.output = inside(output) if output else None
+        self.stdin = inside(stdin) if stdin else None
         self.keep = keep
-        self.templates = {
-            _inside(name): read_bytes(self._base / source, limits.DATA_FILE_BYTES).decode(
-                errors="surrogateescape"
-            )
-            for name, source in (templates or {}).items()
-        }
-        named = [argument for argument in self.arguments[1:] if self._is_local_file(argument)]
+        if not isinstance(outputs, Mapping | None):
+            raise InputError('Give outputs as a dict, such as {"residual": {"take": "last"}}.')
+        self.outputs = {name: output_spec(name, table) for name, table in (outputs or {}).items()}
+        self._fail_on, self._tolerate = _texts("fail_on", fail_on), _texts("tolerate", tolerate)
+        self.templates, self._digests = {}, {}
+        for name, source in (templates or {}).items():
+            data = read_bytes(self._base / source, limits.DATA_FILE_BYTES)
+            self.templates[inside(name)] = Template.of_file(data, str(source))
+            self._digests[f'the content of template "{inside(name)}"'] = digest(data)
+        self._gather([files] if isinstance(files, str) else list(files))
+        if (
+            self.stdin
+            and len(self.commands) == 1
+            and self.stdin not in (*self.templates, *self.files, INPUTS)
+        ):
+            raise InputError(f'stdin is "{stdin}", which is neither a template nor a file in {self._base}.')
+
+    def _gather(self, files: list[PathLike]) -> None:
+        """Read the files to copy, as they are now."""
+        arguments = [word for words in self._words for word in words[1:]]
+        named = [word for word in (*arguments, self.stdin or "") if is_inside(word) and self._is_file(word)]
         # ../model.py cannot be copied to the same place, so it is named where it is.
         self._outside = {
-            argument: str((self._base / argument).resolve())
-            for argument in self.arguments[1:]
-            if argument.startswith("../") and os.path.isfile(self._base / argument)  # noqa: PTH113
+            word: str((self._base / word).resolve())
+            for word in arguments
+            if word.startswith("../") and self._is_file(word)
         }
-        program = self._base / self.arguments[0]
-        is_own = not Path(self.arguments[0]).is_absolute() and os.path.isfile(program)  # noqa: PTH113
-        content = read_bytes(program, limits.DATA_FILE_BYTES) if is_own else b""
-        self._program_digest = digest(content)
-        # A binary runs where it is, since it may load libraries from beside it.
-        named += self.arguments[:1] * (content.startswith(b"#!") and is_inside(self.arguments[0]))
-        self.files = read_files(self._base, [*([files] if isinstance(files, str) else files), *named])
+        for program, *_ in reversed(self._words):
+            is_own = not Path(program).is_absolute() and self._is_file(program)
+            content = read_bytes(self._base / program, limits.DATA_FILE_BYTES) if is_own else b""
+            self._digests["the content of the program"] = digest(content)
+            # A binary runs where it is, since it may load libraries from beside it.
+            named += [program] * (content.startswith(b"#!") and is_inside(program))
+        self.files = read_files(self._base, [*files, *named])
         # A copy from an earlier run by hand must never pass for a result.
-        for name in (*self.templates, self.output, INPUTS):
-            self.files.pop(name or "", None)
+        for name in (*self.templates, *self._result_files, INPUTS):
+            self.files.pop(name, None)
 
-    def _is_local_file(self, argument: str) -> bool:
-        return is_inside(argument) and os.path.isfile(self._base / argument)  # noqa: PTH113  any text is safe here
+    def _is_file(self, word: str) -> bool:
+        return os.path.isfile(self._base / word)  # noqa: PTH113  any text is safe here
+
+    @property
+    def _words(self) -> list[list[str]]:
+        return [[word.text for word in words] for words in self.commands]
+
+    @cached_property
+    def _result_files(self) -> list[str]:
+        return list(
+            dict.fromkeys(filter(None, [self.output, *(spec.file for spec in self.outputs.values())]))
+        )
+
+    @property
+    def fillable(self) -> list[Template]:
+        return [*(word for words in self.commands for word in words), *self.templates.values()]
 
     @cached_property
     def fingerprint(self) -> dict[str, str]:
         parts = {
-            "the command": shlex.join(self.arguments),
-            "the content of the program": self._program_digest,
+            "the command": "; ".join(map(shlex.join, self._words)),
             "the output file": self.output or "standard output",
+            **self._digests,
         }
-        for name, text in self.templates.items():
-            parts[f'the content of template "{name}"'] = digest(text.encode(errors="surrogateescape"))
-        return parts | {
-            f'the content of file "{name}"': digest(data) for name, (data, _) in self.files.items()
-        }
+        parts |= {f'the content of file "{name}"': digest(data) for name, (data, _) in self.files.items()}
+        for name, value in (("stdin", self.stdin), ("fail_on", self._fail_on), ("tolerate", self._tolerate)):
+            parts |= {name: json.dumps(value)} if value else {}
+        parts |= {READING.format(name): json.dumps(spec.given()) for name, spec in self.outputs.items()}
+        written = {*self.templates, *self._result_files}
+        programs = [
+            [word for word in words if os.path.normpath(word) not in written] for words in self._words
+        ]
+        return parts | program_parts(filter(None, programs), self._base)
 
-    @property
-    def placeholders(self) -> list[str]:
-        texts = [*self.arguments, *self.templates.values()]
-        return list(dict.fromkeys(name for text in texts for name in PLACEHOLDER.findall(text)))
+    @cached_property
+    def takes_seed(self) -> bool:
+        return any(placeholder.name == "seed" for text in self.fillable for placeholder in text.placeholders)
+
+    def formats_for(self, variables: Mapping[str, Variable]) -> dict[str, str]:
+        """Refuse placeholders that would go wrong, and give the format that limits the digits of each real."""
+        formats = formats_of(self.fillable, variables)
+        unfilled = self.unfilled(variables)
+        copies = {
+            name: data for name, (data, _) in self.files.items() if len(data) < _DECK_BYTES and unfilled
+        }
+        scripts = [Path(path).read_bytes() for path in self._outside.values() if path.endswith(".py")]
+        texts = [text.text.encode(errors="replace") for text in self.fillable]
+        if not unfilled or any(INPUTS.encode() in text for text in (*texts, *copies.values(), *scripts)):
+            return formats
+        for complaint in near_misses(self.fillable, unfilled, variables):
+            raise InputError(complaint)
+        for name, data in copies.items():
+            is_deck = self.stdin != INPUTS and not name.endswith(".py") and b"{" in data
+            for placeholder in uses(Template.of_file(data, name), dict.fromkeys(unfilled)) if is_deck else ():
+                raise InputError(
+                    f"{name} is copied as it is, so {placeholder.text} in it would stay unfilled. "
+                    f'Make it a template: templates = {{ "{name}" = "{name}" }}.'
+                )
+        return formats
+
+    def unfilled(self, names: Mapping[str, Any]) -> list[str]:
+        """Those that the program gets only in inputs.json."""
+        filled = {placeholder.name for text in self.fillable for placeholder in uses(text, names)}
+        return [name for name in names if name not in filled]
 
     def _program(self, name: str) -> str | None:
+        if os.path.normpath(name) in self.templates:
+            return f"./{name}"
         if self.files.get(os.path.normpath(name), (b"", 0))[1] & stat.S_IXUSR:
             return f"./{name}"
-        # This Python comes last, so that "python" is always found.
-        path = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
-        found = (os.sep not in name and shutil.which(name, path=path)) or shutil.which(self._base / name)
+        found = (os.sep not in name and on_path(name)) or shutil.which(self._base / name)
         return str(Path(found).absolute()) if found else None
 
     def check(self) -> None:
         """Refuse a program that this machine cannot run."""
-        name = self.arguments[0]
-        if PLACEHOLDER.search(name) or self._program(name):
-            return
-        if (self._base / name).is_file():
-            raise InputError(
-                f'The program "{name}" is not executable. Use chmod +x, or name its interpreter first.'
+        for number, (program, *_) in enumerate(self.commands):
+            name = program.text
+            may_be_built = number > 0 and name.startswith("./")
+            if any(program.placeholders) or may_be_built or self._program(name):
+                continue
+            if (self._base / name).is_file():
+                raise InputError(
+                    f'The program "{name}" is not executable. Use chmod +x, or name its interpreter first.'
+                )
+            remedy = (
+                "Give each argument as an item of its own."
+                if " " in name
+                else "Install it, or give its path."
             )
-        remedy = (
-            "Give each argument as an item of its own." if " " in name else "Install it, or give its path."
-        )
-        raise InputError(f'The program "{name}" is not on the PATH or in {self._base}. {remedy}')
+            raise InputError(f'The program "{name}" is not on the PATH or in {self._base}. {remedy}')
 
     def __call__(self, /, **design: Any) -> dict[str, Any]:
-        with tempfile.TemporaryDirectory(prefix="parsimo-") as folder:
-            problem = self._run(design, Path(folder))
-            values = self._read(Path(folder), ()).values
-            if problem:
-                raise type(problem)(str(problem), values, log_tail(Path(folder)))
-        return values
+        with tempfile.TemporaryDirectory(prefix="parsimo-") as name:
+            folder = Path(name)
+            problem, logs = self._run(design, folder), self.logs(folder)
+            reading = self.read(logs, [])
+            if problem := self._verdict(logs, problem):
+                raise type(problem)(str(problem), reading.values, log_tail(folder))
+        return reading.values
 
     def evaluate(self, design: Mapping[str, Any], folder: Path, outputs: Sequence[str]) -> Outcome:
         problem = self._run(design, folder)
         if not isinstance(problem, MachineFailed):
             with suppress(OSError):
-                (folder / ENDED).write_text(json.dumps([self.fingerprint, design, str(problem or "")]))
+                if problem:
+                    with (folder / STARTED).open("a") as marker:
+                        marker.write(str(problem))
+                (folder / STARTED).rename(folder / ENDED)
         return self.outcome(folder, outputs, problem)
+
+    def _marker(self, design: Mapping[str, Any]) -> str:
+        """What was run. How its outputs are read may change before they are."""
+        return f"{self._identity} {_as_json(design)}\n"
+
+    @cached_property
+    def _identity(self) -> str:
+        readings = {READING.format(name) for name in self.outputs}
+        return digest(
+            json.dumps([part for part in self.fingerprint.items() if part[0] not in readings]).encode()
+        )
 
     def recover(self, design: Mapping[str, Any], folder: Path, outputs: Sequence[str]) -> Outcome | None:
         """The result of an evaluation of this design that ended while its run was being killed."""
         with suppress(OSError, ValueError):
-            *ran, reason = json.loads((folder / ENDED).read_bytes())
-            if ran == [self.fingerprint, design]:
+            other, marker, reason = (folder / ENDED).read_text().partition(self._marker(design))
+            if marker and not other:
                 return self.outcome(folder, outputs, EvaluationFailed(reason) if reason else None)
         return None
 
-    def outcome(self, folder: Path, outputs: Sequence[str], problem: EvaluationFailed | None) -> Outcome:
+    def outcome(
+        self, folder: Path, outputs: Sequence[str], problem: EvaluationFailed | None = None
+    ) -> Outcome:
         """Whatever outputs are in the folder, also after a crash or a time-out."""
-        if problem is None and too_much_output(folder):
-            problem = EvaluationFailed(TOO_MUCH_OUTPUT)
-        if problem is None and self.output and not (folder / self.output).is_file():
-            problem = EvaluationFailed(f"the program did not write {self.output}")
-        printed = self._read(folder, outputs)
+        logs = self.logs(folder, outputs)
+        problem, reading = self._verdict(logs, problem), self.read(logs, outputs)
         if problem:
-            problem.outputs = printed.values
-        outcome = read_outputs(problem or printed.values, 1, outputs, by_name=True)
-        outcome.units = printed.units
+            problem.outputs = reading.values
+        outcome = read_outputs(problem or reading.values, 1, outputs, by_name=True)
+        if reading.failure and not problem:
+            outcome.failures[0] = reading.failure
+        outcome.units = reading.units
         return outcome
 
-    def _run(self, design: Mapping[str, Any], folder: Path) -> EvaluationFailed | None:
-        def fill(text: str) -> str:
-            return PLACEHOLDER.sub(lambda match: str(design.get(match[1], match[0])), text)
+    def logs(self, folder: Path, outputs: Sequence[str] = ()) -> "Logs":
+        return Logs(folder, [*outputs, *self.outputs])
 
-        name, *arguments = (self._outside.get(argument) or fill(argument) for argument in self.arguments)
-        filled = {
-            file: (fill(text).encode(errors="surrogateescape"), 0o755)
-            for file, text in self.templates.items()
-        }
-        try:
-            write_files(folder, self.files | filled | {INPUTS: (json.dumps(design).encode(), 0o644)})
-            if self.output:
-                (folder / self.output).parent.mkdir(parents=True, exist_ok=True)
-            program = f"./{name}" if os.path.normpath(name) in filled else self._program(name) or name
-            with (folder / STDOUT).open("wb") as stdout, (folder / STDERR).open("wb") as stderr:
-                code = subprocess.call(
-                    [program, *arguments],
-                    cwd=folder,
-                    env=os.environ | {"PWD": str(folder)},
-                    stdin=subprocess.DEVNULL,
-                    stdout=stdout,
-                    stderr=stderr,
+    def read(self, logs: "Logs", outputs: Sequence[str]) -> Reading:
+        return read_logs(lambda file: logs[file or self.output or STDOUT], outputs, self.outputs)
+
+    def _verdict(self, logs: "Logs", problem: EvaluationFailed | None) -> EvaluationFailed | None:
+        """Why the run broke off, if it did."""
+        if problem and not str(problem).rpartition(" with status ")[2].isdigit():
+            return problem
+        if too_much_output(logs.folder):
+            return EvaluationFailed(TOO_MUCH_OUTPUT)
+        if line := self._fatal_line(logs):
+            return (
+                type(problem)(f"{problem}: {line}")
+                if problem
+                else EvaluationFailed(f"the program printed: {line}")
+            )
+        needed = [
+            self.outputs[name].file or self.output if name in self.outputs else self.output
+            for name in logs.wanted
+        ]
+        for file in filter(None, dict.fromkeys(needed or [self.output]) if problem is None else ()):
+            if not (logs.folder / file).is_file():
+                return EvaluationFailed(f"the program did not write {file}")
+            if (logs.folder / file).stat().st_size > limits.SIMULATOR_OUTPUT_BYTES:
+                return EvaluationFailed(
+                    f"{file} is past the limit of {limits.SIMULATOR_OUTPUT_BYTES >> 20} MiB"
                 )
-        except OSError as error:
-            return MachineFailed(f"cannot start {name}: {error}")
-        return ending("the program", code) if code else None
+        return problem
 
-    def _read(self, folder: Path, outputs: Sequence[str]) -> Printed:
-        source = folder / (self.output or STDOUT)
-        if not source.is_file() or source.stat().st_size > limits.SIMULATOR_OUTPUT_BYTES:
-            return Printed({}, {})
-        return read_printed(source.read_text("utf-8-sig", errors="replace"), outputs)
+    def _fatal_line(self, logs: "Logs") -> str | None:
+        """OpenFOAM's run scripts, and many others, send each step to a log and end well whatever it says."""
+        with suppress(OSError):
+            own = sorted(name for name in os.listdir(logs.folder) if "log" in name.split("."))  # noqa: PTH208
+            for file in (STDERR, STDOUT, *self._result_files, *own):
+                is_input = file in self.files or file in self.templates
+                if not is_input and (line := fatal_line(logs[file], self._fail_on, self._tolerate)):
+                    return line
+        return None
+
+    def _run(self, design: Mapping[str, Any], folder: Path) -> EvaluationFailed | None:
+        name = self.commands[0][0].text
+        try:
+            filled = {file: (text.filled_bytes(design), 0o755) for file, text in self.templates.items()}
+            notes = {INPUTS: _as_json(design), STARTED: self._marker(design)}
+            write_files(
+                folder, self.files | filled | {file: (text.encode(), 0o644) for file, text in notes.items()}
+            )
+            for file in self._result_files:
+                (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            for number, words in enumerate(self.commands, 1):
+                name, *arguments = (self._outside.get(word.text) or word.fill(design) for word in words)
+                if code := self._call([self._program(name) or name, *arguments], folder, number):
+                    return ending("the program" if len(self.commands) == 1 else name, code)
+                # The later steps would be paid for in vain.
+                if number < len(self.commands) and (line := self._fatal_line(self.logs(folder))):
+                    return EvaluationFailed(f"{name} printed: {line}")
+        except InputError as error:
+            return EvaluationFailed(str(error))
+        except OSError as error:
+            is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            return MachineFailed(
+                f"the disk is full: {folder}" if is_full else f"cannot start {name}: {error}"
+            )
+        return None
+
+    def _call(self, arguments: list[str], folder: Path, number: int) -> int:
+        with ExitStack() as stack:
+            stdin: Any = subprocess.DEVNULL
+            if self.stdin and (folder / self.stdin).is_file():
+                stdin = stack.enter_context((folder / self.stdin).open("rb"))
+            elif self.stdin and number == len(self.commands):
+                raise InputError(f"no command wrote {self.stdin}, which stdin names")
+            environment = os.environ | {"PWD": str(folder)}
+            reads_files = bool(self._result_files) or len(self.commands) > 1
+            return run_logged(
+                arguments, folder, environment, stdin, folder / STDOUT, folder / STDERR, reads_files
+            )
+
+
+class Logs(dict[str, Log]):
+    """The files of one evaluation by name, each read once. One that is absent or too large is empty."""
+
+    def __init__(self, folder: Path, wanted: list[str]) -> None:
+        self.folder, self.wanted = folder, wanted
+
+    def __missing__(self, file: str) -> Log:
+        try:
+            data = read_bytes(self.folder / file, limits.SIMULATOR_OUTPUT_BYTES)
+        except InputError:
+            data = b""
+        return self.setdefault(file, Log(as_text(data), self.wanted))
+
+
+def _commands(command: Any) -> list[list[str]]:
+    is_list = isinstance(command, Iterable) and not isinstance(command, str)
+    items = list(command) if is_list else []
+    nested = [isinstance(item, list | tuple) for item in items]
+    if not items or (any(nested) and not (all(nested) and all(items))):
+        raise InputError(
+            'Give the command as a list of the program and its arguments: ["ngspice", "-b", "a.cir"], '
+            "or several commands as a list of such lists."
+        )
+    return [list(map(str, words)) for words in (items if any(nested) else [items])]
+
+
+def _texts(name: str, given: str | Iterable[str]) -> list[str]:
+    texts = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if not all(isinstance(text, str) and text.strip() for text in texts):
+        raise InputError(f'{name} is {given!r:.80}. Give pieces of text, such as ["not converged"].')
+    return sorted(texts)
+
+
+def _as_json(design: Mapping[str, Any]) -> str:
+    return json.dumps(design, default=lambda array: array.tolist())
 
 
 TOO_MUCH_OUTPUT = (
@@ -222,13 +399,5 @@ def log_tail(folder: Path) -> str:
         if log.is_file():
             with log.open("rb") as stream:
                 stream.seek(max(0, log.stat().st_size - LOG_TAIL // 2))
-                tails.append(stream.read(LOG_TAIL).decode(errors="replace").strip())
+                tails.append(stream.read(LOG_TAIL).replace(b"\0", b"").decode(errors="replace").strip())
     return "\n".join(filter(None, tails))
-
-
-def _inside(name: str) -> str:
-    if not is_inside(name):
-        raise InputError(
-            f'"{name}" is outside the folder of an evaluation. Give a plain name such as "model.in".'
-        )
-    return os.path.normpath(name)

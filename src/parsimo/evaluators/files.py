@@ -20,6 +20,15 @@ def is_inside(name: PathLike) -> bool:
     return not PurePath(name).is_absolute() and ".." not in PurePath(name).parts
 
 
+def inside(name: object) -> str:
+    """Check the name of a file in an evaluation's folder."""
+    if not isinstance(name, str | os.PathLike) or not is_inside(name):
+        raise InputError(
+            f'"{name}" is outside the folder of an evaluation. Give a plain name such as "model.in".'
+        )
+    return os.path.normpath(name)
+
+
 def read_files(
     base: Path, names: Iterable[PathLike], limit: int = limits.DATA_FILE_BYTES, links: bool = True
 ) -> Files:

@@ -1,0 +1,164 @@
+"""Checks a problem's placeholders before anything is paid for, and finds the digits that they leave."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from parsimo.core.errors import InputError, closest
+from parsimo.core.rounding import Printed, Steps
+from parsimo.core.variables import Choice, Integer, Real, Variable
+
+from .templates import FORMAT, LONGEST_NUMBER, Placeholder, Template, written
+
+_ARITHMETIC = re.compile(r"[\w\s.+*/^()\[\]!:-]+")
+_NAME = re.compile(r"[^\W\d]\w*")
+
+
+def formats_of(templates: Iterable[Template], variables: Mapping[str, Variable]) -> dict[str, str]:
+    """For each real that is filled in, by its name or its element's, the format that leaves it fewest values."""
+    specs: dict[tuple[str, int | None], set[str]] = defaultdict(set)
+    checked = set()
+    for template in templates:
+        for placeholder in uses(template, variables):
+            _, name, index, spec = placeholder
+            try:
+                _check_index(placeholder, variables[name])
+                if (name, spec) not in checked:
+                    _check_format(spec, variables[name])
+            except InputError as error:
+                raise InputError(f"In {template.source}, {placeholder.text} {error}") from None
+            checked.add((name, spec))
+            specs[name, index].add(spec)
+    formats = {}
+    for (name, index), found in specs.items():
+        variable = variables[name]
+        if isinstance(variable, Real) and not variable.step:
+            label = name if index is None else f"{name}[{index}]"
+            formats[label] = _coarsest(label, found | specs.get((name, None), set()), variable)
+    return {label: spec for label, spec in formats.items() if spec}
+
+
+def uses(template: Template, names: Mapping[str, Any]) -> Iterator[Placeholder]:
+    """The placeholders that these names fill. A name may itself hold a colon or brackets."""
+    for placeholder in template.placeholders:
+        text, name, index, spec = placeholder
+        if text[1:-1] in names:
+            yield Placeholder(text, text[1:-1], None, "")
+        elif index is not None and f"{name}[{index}]" in names:
+            yield Placeholder(text, f"{name}[{index}]", None, spec)
+        elif name in names:
+            yield placeholder
+
+
+def near_misses(
+    templates: Iterable[Template], unfilled: Sequence[str], names: Mapping[str, Any]
+) -> Iterator[str]:
+    """Braces that seem meant for a variable which is filled in nowhere."""
+    folded = {name.casefold(): name for name in unfilled}
+    for template in templates if unfilled else ():
+        for text, name, _, _ in dict.fromkeys(template.placeholders):
+            if name in names or text[1:-1] in names or not _ARITHMETIC.fullmatch(name):
+                continue
+            words = _NAME.findall(name)
+            meant = [folded[word.casefold()] for word in words if word.casefold() in folded]
+            is_code = re.search(r"\w\s+[\w(]", name) or ": " in name
+            if not meant and len(words) == 1 and len(unfilled) <= 100:
+                meant = list(filter(None, [closest(words[0], unfilled, cutoff=0.75)]))
+            if meant and not is_code:
+                yield (
+                    f"In {template.source}, {text} would stay unfilled, and {meant[0]} is filled in nowhere. "
+                    f"Write {{{meant[0]}}}, or with a format {{{meant[0]}:.6e}}."
+                )
+
+
+def _check_index(placeholder: Placeholder, variable: Variable) -> None:
+    if placeholder.index is not None and not variable.size:
+        raise InputError(f"names an element, but {placeholder.name} is no array. Give it a size.")
+    if placeholder.index is not None and placeholder.index >= (variable.size or 0):
+        raise InputError(f"is past the end: its {variable.size} elements count from 0.")
+
+
+def _check_format(spec: str, variable: Variable) -> None:
+    if not spec:
+        return
+    form = FORMAT.fullmatch(spec)
+    if not form:
+        raise InputError("has no valid format. Write it as in Python, such as :8.4f, :.6e or :02d.")
+    is_rounded = isinstance(variable, Real) and not variable.step
+    if is_rounded and form["kind"] in ("d", "s"):
+        raise InputError("cannot print a real variable. Use a format such as :.0f, or make it an integer.")
+    for value in _samples(variable, spec):
+        try:
+            text = written(value, spec)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"cannot print {value!r}: {error}. Change the format.") from None
+        if form["width"] and len(text) > int(form["width"]):
+            raise InputError(
+                f"overflows its width of {form['width']}, as with {text}. "
+                "Widen it, give it fewer digits, or narrow the bounds."
+            )
+        exact = written(value, f"{form['precision'] or ''}{form['kind'] or ''}")
+        is_same = (
+            exact == value if isinstance(value, str) else not _is_number(value) or _reads_as(exact, value)
+        )
+        if not is_rounded and not is_same:
+            raise InputError(f"prints {value} as {exact}, which is another design. Give it more digits.")
+
+
+def _is_number(value: object) -> bool:
+    return type(value) in (int, float)
+
+
+def _reads_as(text: str, value: float) -> bool:
+    return math.isclose(float(text), value, rel_tol=1e-13)
+
+
+def _samples(variable: Variable, spec: str) -> list[Any]:
+    """The values that take the most room, or the most digits."""
+    if isinstance(variable, Choice):
+        return list(variable.choices)
+    low, high = float(variable.low), float(variable.high)
+    if variable.step or isinstance(variable, Integer):
+        steps = Steps(low, float(variable.step or 1))
+        low, high = steps.within(low, high)
+        levels = steps.nearest(np.array([low, low + steps.step, high - steps.step, high]).clip(low, high))
+        return [int(level) if isinstance(variable, Integer) else level for level in levels.tolist()]
+    top = math.floor(math.log10(max(abs(low), abs(high)) or 1))
+    long = [sign * 1.2345678912345678 * 10.0**power for sign in (-1, 1) for power in range(top - 17, top + 1)]
+    inner = [value for value in (*long, low + 0.12345678912345678 * (high - low)) if low <= value <= high]
+    rounding = Printed(spec)
+    ends = rounding.within(low, high)
+    return list(rounding.nearest(np.array([*ends, *inner]).clip(*ends)).tolist())
+
+
+def _coarsest(label: str, specs: set[str], variable: Real) -> str:
+    """The one whose values all the others print exactly."""
+    low, high = variable.low, variable.high
+    sizes = np.array([max(abs(low), abs(high)), min(abs(low), abs(high)) if low * high > 0 else 1e-300])
+    stated = {
+        spec for spec in specs if (form := FORMAT.fullmatch(spec)) and (form["kind"] or form["precision"])
+    }
+    places = {spec: Printed(spec).last_place(sizes) for spec in sorted(stated)}
+    coarsest = [spec for spec in places if all((places[spec] >= other).all() for other in places.values())]
+    if stated and not coarsest:
+        raise InputError(
+            f"{label} is written as {' and as '.join(places)}, which would give the program different values. "
+            "Use one format for it."
+        )
+    plain = _plain_format(low, high) if specs - stated else ""
+    if not stated or (plain and (Printed(plain).last_place(sizes) >= places[coarsest[0]]).all()):
+        return plain
+    return coarsest[0]
+
+
+def _plain_format(low: float, high: float) -> str:
+    """The digits that fit in LONGEST_NUMBER characters, or none if any float in the range does."""
+    smallest, largest = min(abs(low), abs(high)) * ((low > 0) == (high > 0)), max(abs(low), abs(high))
+    if low == high or (smallest >= 0.1 and largest < 1e16):
+        return ""
+    has_long_power = largest >= 1e99 or largest < 1e-80 or 0 < smallest < 1e-98
+    return f".{LONGEST_NUMBER - len('-.e-05') - has_long_power}g"

@@ -1,0 +1,189 @@
+"""Which of an output's sightings the user means. Where that is not certain, it raises rather than guesses."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from .log import Log
+from .quantities import Quantity, converted, read_row
+from .sightings import Sighting, shown_line, start_of_line
+from .spec import OutputSpec
+
+_MOST_COUNTED = 10_000
+
+
+class Unclear(Exception):
+    """The run may be sound, but a line under [outputs] must say how to read it."""
+
+    def __init__(self, finding: str, evidence: list[str], remedies: list[str]) -> None:
+        lines = [finding, *(f"    {line}" for line in evidence)]
+        if remedies:
+            lines += [f"Add {'one of these' if len(remedies) > 1 else 'this'} under [outputs]:"]
+        super().__init__("\n".join(lines + [f"    {remedy}" for remedy in remedies]))
+
+
+class Unreadable(Exception):
+    """What stands for the output is no number, so its design fails."""
+
+
+class Chosen(NamedTuple):
+    value: float | list[float]
+    unit: str
+    place: int
+
+
+def line_to_add(name: str, spec: OutputSpec, note: str = "", **more: str) -> str:
+    def toml(value: object) -> str:
+        is_literal = isinstance(value, str) and "\\" in value and "'" not in value
+        return f"'{value}'" if is_literal else json.dumps(value, ensure_ascii=False)
+
+    key = name if re.fullmatch(r"[\w-]+", name, re.ASCII) else toml(name)
+    settings = ", ".join(f"{setting} = {toml(value)}" for setting, value in (spec.given() | more).items())
+    return f"{key} = {{ {settings} }}" + f"    # {note}" * bool(note)
+
+
+def choose(log: Log, name: str, spec: OutputSpec, explain: bool = True) -> Chosen | None:
+    """None if the output is not there. Without `explain`, also if it is unclear."""
+    sightings = log.sightings(name, spec)
+    first = next(sightings, None)
+    if first is None:
+        return None
+    is_named = spec.regex is None and spec.column is None
+    take = spec.take or (None if spec.column is None else "all")
+    if take == "all":
+        taken = [first, *sightings]
+        doubtful = sum(bool(sighting.qualifier) for sighting in taken)
+        if doubtful and not (is_named and doubtful == len(taken)):
+            raise _unclear(log, name, spec, taken)
+        return _joined(log, name, spec, taken)
+    if take:
+        if first.qualifier and not (is_named and all(sighting.qualifier for sighting in sightings)):
+            raise _unclear(log, name, spec, list(islice(log.sightings(name, spec), _MOST_COUNTED)))
+        return _joined(log, name, spec, [first])
+    sure = None
+    for sighting in chain([first], sightings):
+        if sighting is not first and not _agree(first, sighting, spec.unit):
+            break
+        sure = sure if sighting.qualifier else sighting
+    else:
+        if sure:
+            return _joined(log, name, spec, [sure])
+    if not explain:
+        return None
+    raise _unclear(
+        log, name, spec, [*islice(log.sightings(name, spec), _MOST_COUNTED), sighting][:_MOST_COUNTED]
+    )
+
+
+def _agree(one: Sighting, other: Sighting, unit: str | None) -> bool:
+    if one.quantity is None or other.quantity is None or one.text == other.text:
+        return one.quantity is other.quantity is None or repr(one.quantity) == repr(other.quantity)
+    a, b = one.quantity, other.quantity
+    if a.unit == b.unit or not (a.unit and b.unit):
+        return repr(a.value) == repr(b.value) and a.is_scaled == b.is_scaled
+    values = [converted(np.array(q.value), q.unit, unit) if unit is not None else None for q in (a, b)]
+    if values[0] is None or values[1] is None:
+        return False
+    return np.shape(values[0]) == np.shape(values[1]) and bool(np.allclose(values[0], values[1], 1e-12, 0))
+
+
+def _joined(log: Log, name: str, spec: OutputSpec, sightings: list[Sighting]) -> Chosen:
+    """The values of these sightings, in one unit."""
+    values: list[float] = []
+    units: dict[str, Sighting] = {}
+    for sighting in sightings:
+        quantity = sighting.quantity
+        if quantity is None and spec.take == "all" and (row := read_row(sighting.text)):
+            quantity = Quantity(row)
+        if quantity is None:
+            raise Unreadable(_not_a_number(name, spec, sighting.text))
+        value, unit = quantity.value, quantity.unit
+        is_array = isinstance(value, tuple)
+        if spec.unit is not None and unit not in ("", spec.unit):
+            value = converted(np.array(value) if is_array else value, unit, spec.unit)
+            if value is None:
+                finding = (
+                    f'"{name}" came in {unit}, which cannot be converted to "{spec.unit}". Name its unit.'
+                )
+                raise Unclear(finding, [shown_line(log.text, sighting.place)], [])
+        elif spec.unit is None and quantity.is_scaled:
+            finding = f'"{name}" is printed as {sighting.text:.40}, and parsimo cannot tell its scale.'
+            remedy = line_to_add(
+                name, spec, "the unit of its limits", unit=unit if len(unit) in (2, 3) else ""
+            )
+            raise Unclear(finding, [shown_line(log.text, sighting.place)], [remedy.replace('"meg"', '""')])
+        elif is_array or math.isfinite(value):  # type: ignore[arg-type]
+            units.setdefault(unit, sighting)
+        values += map(float, value) if is_array else [value]  # type: ignore[arg-type,list-item]
+    if spec.unit is None and len(units) > 1:
+        evidence = [shown_line(log.text, sighting.place) for sighting in units.values()]
+        remedy = line_to_add(name, spec, "the unit of its limits", unit=next(iter(units)))
+        raise Unclear(f'"{name}" is printed in several units.', evidence[:4], [remedy])
+    unit = next(iter(units), "") if spec.unit is None else spec.unit
+    return Chosen(values[0] if len(values) == 1 else values, unit, sightings[0].place)
+
+
+def _not_a_number(name: str, spec: OutputSpec, text: str) -> str:
+    if text.startswith("in broken JSON"):
+        return f'output "{name}" is {text}'
+    reason = f'output "{name}" is {text[:80]!r}, not one plain number such as 1.5e3'
+    if read_row(text) and spec.column is None:
+        reason += f"\nIf it is an array, add this under [outputs]: {line_to_add(name, spec, take='all')}"
+    return reason
+
+
+def _unclear(log: Log, name: str, spec: OutputSpec, sightings: list[Sighting]) -> Unclear:
+    sightings = sorted({sighting.place: sighting for sighting in sightings}.values(), key=lambda s: s.place)
+    kinds = {sighting.qualifier: sighting for sighting in sightings}
+    distinct = list({sighting.text: sighting for sighting in sightings}.values())
+    shown = {s.place for s in (*distinct[:2], *distinct[-2:], *islice(kinds.values(), 3))}
+    evidence = [shown_line(log.text, place) for place in sorted(shown)]
+    doubts = [qualifier for qualifier in kinds if qualifier]
+    if doubts and (spec.regex is not None or spec.column is not None):
+        remedy = "Mend its regex" if spec.regex is not None else "Give a regex for it in place of the column"
+        return Unclear(f'For "{name}", parsimo found {doubts[0]}. {remedy}, under [outputs].', evidence, [])
+    if len(distinct) == 1:
+        finding = f'"{name}" is printed only with other words, so parsimo cannot tell if it is what you mean.'
+    else:
+        count = f"{'at least ' * (len(sightings) >= _MOST_COUNTED)}{len(sightings):,} times"
+        finding = f'"{name}" is printed {count}{_range(sightings)}, and parsimo cannot tell which you mean.'
+    return Unclear(finding, evidence, list(_remedies(log, name, spec, sightings)))
+
+
+def _range(sightings: list[Sighting]) -> str:
+    values = [s.quantity.value for s in sightings if s.quantity]
+    finite = [value for value in values if isinstance(value, float) and math.isfinite(value)]
+    return f", with values from {min(finite):.7g} to {max(finite):.7g}" if len(set(finite)) > 1 else ""
+
+
+def _remedies(log: Log, name: str, spec: OutputSpec, sightings: list[Sighting]) -> Iterator[str]:
+    """Those values of `take` that would settle it, then a regex for each way in which the name is printed."""
+    kinds = {bool(sighting.qualifier) for sighting in sightings}
+    if len(sightings) > 1 and spec.take is None:
+        for take, taken, note in (
+            ("last", sightings[-1], "the others are steps towards it"),
+            ("all", sightings[0] if len(kinds) == 1 else None, "each must meet the limit"),
+            ("first", sightings[0], "the later ones are something else"),
+        ):
+            if taken and (len(kinds) == 1 or not taken.qualifier):
+                yield line_to_add(name, spec, note, take=take)
+    if True in kinds:
+        for sighting in islice({sighting.qualifier: sighting for sighting in sightings}.values(), 4):
+            yield line_to_add(name, spec, f"reads {sighting.text:.30}", regex=_regex_for(log, name, sighting))
+
+
+def _regex_for(log: Log, name: str, sighting: Sighting) -> str:
+    def loosely(text: str) -> str:
+        escaped = re.sub(r"([\\.^$*+?()\[\]{}|])", r"\\\1", text)
+        return re.sub(r"\s+", r"\\s*", re.sub(r"[-\d][-\d\\.eE+]*(?<=\d)", r"[-+.\\deE]+", escaped))
+
+    if log.text[sighting.place] == "{":
+        path = [*filter(None, sighting.qualifier.split(".")), name]
+        return r"\s*\{[^}]*?".join(f'"{loosely(key)}":' for key in path) + r"\s*([^\s,}]+)"
+    label = re.split("[=:]", log.text[sighting.place : sighting.place + len(name) + 80])[0].rstrip()
+    return rf"^\s*{loosely(start_of_line(log.text, sighting.place).lstrip() + label)}\s*[=:]\s*([^\s,;]+)"

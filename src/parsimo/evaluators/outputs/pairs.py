@@ -1,0 +1,134 @@
+"""Finds `name = value`, `name: value` and SPICE's measurements, wherever they stand on a line."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property, lru_cache
+
+from .quantities import COMMON_UNIT, Quantity, read_quantity, starts_as_number
+from .sightings import Sighting, rest_of_line, start_of_line
+
+#: Up to this size one pass lists every name. Longer logs are searched for the wanted names only.
+BLOCK = 2**20
+
+_NAME = r"[^\W\d]\w*+(?:[./-]\w++)*+(?:\([^\s=:()]{1,40}\)|\[\d+\])?+"
+_SIGN = r"'?(?:[ \t]*+\[([^\]\n]{1,30})\]|[ \t]++\(([^)\n]{1,30})\))?[ \t.]*+(:?=(?![=>])|:(?!:))"
+_PAIR = re.compile(rf"(?<!\w)({_NAME})(?={_SIGN})")
+_IS_NAME, _AFTER_NAME = re.compile(_NAME), re.compile(_SIGN)
+#: The end of a longer name or of a formula: wing.mass, L/D, --mass, 2*mass.
+_JOINED = re.compile(r"(?:\w|[\w)\]][./*+^-]|(?:^|\s)--?|[$@])$")
+_LTSPICE = re.compile(
+    r" ++[^\s=]++=(?:\S+ +AT (\S+)|\((\S+?),-?0\S?\)|(\S+))(?: +(?:at \S+|FROM \S+ TO \S+))?\s*"
+)
+_NO_VALUE = re.compile(r"\s*(?:fail|error|n/?a\b|none|null|undefined|diverge|not )", re.IGNORECASE)
+_FAILED_MEASUREMENT = re.compile(r'meas\w* \w+ +(\S+) .*failed!|measurement "(.+)" fail\'ed')
+_EARLIER_PAIR = re.compile(r"[=:]\s*[-+.\d]\S* ?$")
+
+#: After these, the name is that of another quantity, or of an input.
+_OTHER = re.compile(
+    r"max(imum)?|min(imum)?|mean|average|avg|rms|delta|yield|allow(able|ed)|limit|target|required|reference"
+    r"|relative|ultimate|critical|at|of|per|\.param|let|set",
+    re.IGNORECASE,
+)
+#: After these, it is the quantity itself.
+_TAG = re.compile(
+    r"final|converged|results?|output|computed|calculated|measured|the|info|debug|trace|notice|warn(ing)?"
+    r"|[ap]m|utc|gmt|done|finished|\S*\d\S*",
+    re.IGNORECASE,
+)
+_UNFINISHED = re.compile(r"\b(?:estimat|guess|initial|predict|previous|expected|unconverged|not conv)", re.I)
+
+
+class Pairs:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        #: With each character in its place, which lower() keeps for all but one.
+        self.folded = text.replace("\u0130", "I").lower()
+
+    def names(self) -> list[str]:
+        """Those in a short log, or near the end of a long one."""
+        start = 0 if len(self.text) <= BLOCK else len(self.text) - BLOCK // 16
+        if start:
+            return list(dict.fromkeys(match[1] for match in _PAIR.finditer(self.text, start)))
+        return [self.text[places[-1] : places[-1] + len(name)] for name, places in self._index.items()]
+
+    @cached_property
+    def _index(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for match in _PAIR.finditer(self.text):
+            # One letter is a symbol: t is not T.
+            places[match[1].lower() if len(match[1]) > 1 else match[1]].append(match.start())
+        return places
+
+    def _places(self, name: str, backwards: bool) -> Iterator[int]:
+        key, text = (name.lower(), self.folded) if len(name) > 1 else (name, self.text)
+        step = -1 if backwards else 1
+        if len(text) <= BLOCK and _IS_NAME.fullmatch(name):
+            yield from self._index.get(key, [])[::step]
+            return
+        for start in range(0, len(text), BLOCK)[::step]:
+            found = _pattern(key).finditer(text, start, start + BLOCK + len(key) + 200)
+            yield from [match.start() for match in found if match.start() < start + BLOCK][::step]
+
+    def sightings(self, name: str, backwards: bool, exact_case: bool) -> Iterator[Sighting]:
+        text = self.text
+        for place in self._places(name, backwards):
+            end = place + len(name)
+            before, sign = start_of_line(text, place), _AFTER_NAME.match(text, end)
+            if not sign or (exact_case and text[place:end] != name):
+                continue
+            qualifier = _qualifier(before, text[place:end].isupper()) if before else ""
+            if qualifier is None:
+                continue
+            value = rest_of_line(text, sign.end())
+            if sign[3] == ":":
+                if not before.strip() and (measurement := _LTSPICE.fullmatch(value)):
+                    # WHEN prints "v(out)=2.5 AT time" and means the time. FIND prints "at".
+                    value = measurement[measurement.lastindex or 0]
+                elif not starts_as_number(value) and not _NO_VALUE.match(value):
+                    continue
+            quantity = read_quantity(value)
+            if note := sign[1] or sign[2]:
+                if not COMMON_UNIT.fullmatch(note):
+                    qualifier = qualifier or note
+                elif quantity and not quantity.unit:
+                    quantity = quantity._replace(unit=note.strip("-"))
+            yield Sighting(place, quantity, value.strip(), qualifier)
+
+    @cached_property
+    def failed_measurements(self) -> dict[str, list[Sighting]]:
+        """SPICE goes on after one, and neither an earlier value nor the other corners may stand in for it."""
+        failed = defaultdict(list)
+        if "failed!" in self.folded or "fail'ed" in self.folded:
+            for match in _FAILED_MEASUREMENT.finditer(self.folded):
+                failed[match[1] or match[2]].append(Sighting(match.start(), Quantity(math.nan), "failed"))
+        return failed
+
+
+@cache
+def _pattern(name: str) -> re.Pattern[str]:
+    return re.compile(rf"{re.escape(name)}(?={_SIGN})")
+
+
+@lru_cache(maxsize=1024)
+def _qualifier(before: str, in_capitals: bool) -> str | None:
+    """The words that cast doubt on the name after them. None if it is surely not the output's."""
+    if _JOINED.search(before):
+        return None
+    if (
+        before.lstrip().startswith(("#", "*", "!", "%"))
+        or _UNFINISHED.search(before)
+        or before.count("{") > 1
+    ):
+        return before.strip()
+    head, _, word = before.replace("\t", " ").rstrip().rpartition(" ")
+    if _OTHER.fullmatch(word.rstrip(".")):
+        return None
+    if _OTHER.fullmatch(word.rstrip(":")):
+        return word
+    if word == "and" and (first := _PAIR.search(head)):
+        return _qualifier(head[: first.start()], in_capitals)
+    is_unit = _EARLIER_PAIR.search(head + " ") and COMMON_UNIT.fullmatch(word)
+    is_tag = _TAG.fullmatch(word) or (len(word) > 2 and word.isupper() and not in_capitals)
+    return "" if not word[-1:].isalpha() or is_unit or is_tag else word

@@ -1,0 +1,76 @@
+"""All the outputs of one run."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from parsimo.core import limits
+from parsimo.core.errors import closest, listed
+from parsimo.core.outcome import Failure
+
+from .choosing import Chosen, Unclear, Unreadable, choose
+from .log import Log
+from .spec import OutputSpec
+
+_PLAIN = OutputSpec()
+
+
+@dataclass
+class Reading:
+    values: dict[str, Any] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    #: The file of each value, None for the main log, and the place in its text.
+    places: dict[str, tuple[str | None, int]] = field(default_factory=dict)
+    failure: Failure | None = None
+
+    def add(self, name: str, chosen: Chosen, file: str | None) -> None:
+        self.values[name], self.places[name] = chosen.value, (file, chosen.place)
+        if isinstance(chosen.value, list) or math.isfinite(chosen.value):  # nan comes without its unit
+            self.units[name] = chosen.unit
+
+
+def read_logs(
+    log_of: Callable[[str | None], Log], wanted: Sequence[str], specs: Mapping[str, OutputSpec]
+) -> Reading:
+    """`log_of` gives a file's text, and for None the main log. Unused outputs are kept where they are clear."""
+    reading, needed = Reading(), set(wanted)
+    unclear, unreadable, missing = [], [], []
+    for name in dict.fromkeys([*wanted, *specs]):
+        spec = specs.get(name, _PLAIN)
+        try:
+            if chosen := choose(log_of(spec.file), name, spec):
+                reading.add(name, chosen, spec.file)
+            elif name in needed:
+                missing.append(name)
+        except Unclear as error:
+            unclear += [str(error)] * (name in needed)
+        except Unreadable as error:
+            unreadable += [str(error)] * (name in needed)
+    for name in log_of(None).unused_names()[: limits.EXTRA_OUTPUTS]:
+        with suppress(Unclear, Unreadable):
+            if chosen := choose(log_of(None), name, _PLAIN, explain=False):
+                reading.add(name, chosen, None)
+    if unclear:
+        more = [f"{len(unclear) - 10:,} more outputs are unclear too."] * (len(unclear) > 10)
+        reading.failure = Failure("\n".join(unclear[:10] + more), kind="unclear")
+    elif unreadable:
+        reading.failure = Failure(unreadable[0])
+    elif missing:
+        spec = specs.get(missing[0], _PLAIN)
+        others = [name for name in reading.values if name not in needed]
+        reading.failure = Failure(_lack(missing, spec, log_of(spec.file), others))
+    return reading
+
+
+def _lack(missing: list[str], spec: OutputSpec, log: Log, others: list[str]) -> str:
+    reason = f"no value for {listed(missing, 5)}"
+    if spec.regex is not None or spec.column is not None:
+        what = f"its {'regex' if spec.column is None else 'column'} finds nothing"
+        reason += f"; {what} in {spec.file or 'the output'}"
+    elif match := closest(missing[0], others, cutoff=0.75):
+        reason += f'; the simulator gives "{match}", did you mean that?'
+    if lines := log.closest_lines(spec.column if isinstance(spec.column, str) else missing[0]):
+        reason += "".join(["\nThe closest lines:", *(f"\n    {line}" for line in lines)])
+    return reason

@@ -1,0 +1,30 @@
+"""A place in a program's text that gives a value for an output."""
+
+from typing import NamedTuple
+
+from .quantities import Quantity
+
+_LONGEST_LINE = 1_000_000
+
+
+class Sighting(NamedTuple):
+    place: int
+    #: None where the text is no number, or could be several.
+    quantity: Quantity | None
+    text: str
+    #: Words before the name that may make it the name of something else, as in "shear stress".
+    qualifier: str = ""
+
+
+def rest_of_line(text: str, place: int) -> str:
+    end = text.find("\n", place, place + _LONGEST_LINE)
+    return text[place : end if end >= 0 else place + _LONGEST_LINE]
+
+
+def start_of_line(text: str, place: int, most: int = 200) -> str:
+    return text[max(0, place - most) : place].rpartition("\n")[2]
+
+
+def shown_line(text: str, place: int) -> str:
+    number = text.count("\n", 0, place) + 1
+    return f"line {number}: {(start_of_line(text, place, 80) + rest_of_line(text, place)[:80]).strip()}"

@@ -1,0 +1,67 @@
+"""What the user has said of one output, under [outputs]."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from parsimo.core.errors import InputError, suggest, whole_number
+
+from ..files import inside
+
+TAKES = ("first", "last", "all")
+
+
+@dataclass(frozen=True)
+class OutputSpec:
+    file: str | None = None
+    regex: str | None = None
+    column: str | int | None = None
+    take: str | None = None
+    unit: str | None = None
+
+    def given(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if value is not None}
+
+
+def output_spec(name: str, table: object) -> OutputSpec:
+    try:
+        return _checked(table)
+    except InputError as error:
+        raise InputError(f'In the output "{name}", {error}') from None
+
+
+def _checked(table: object) -> OutputSpec:
+    if not isinstance(table, Mapping):
+        raise InputError(f'{table!r:.80} is not a table. Write it as {{ take = "last" }}.')
+    known = [field.name for field in fields(OutputSpec)]
+    given = {str(key).strip().lower(): value for key, value in table.items() if value is not None}
+    for key, value in given.items():
+        if key not in known:
+            raise InputError(f'"{key}" is not a setting. {suggest(key, known)}')
+        if key == "column" and not isinstance(value, str):
+            given[key] = whole_number("column, which counts from 1,", value)
+        elif key == "file":
+            given[key] = inside(value)
+        elif key == "regex" and isinstance(value, re.Pattern) and value.flags == re.UNICODE:
+            given[key] = value.pattern
+        elif not isinstance(value, str) or not (value or key == "unit"):
+            raise InputError(f"{key} is {value!r:.80}. Give it as text.")
+    if "take" in given and given["take"].lower() not in TAKES:
+        raise InputError(f'take is "{given["take"]}". {suggest(given["take"], TAKES)}')
+    if "regex" in given:
+        _check_regex(given["regex"], "column" in given)
+    return OutputSpec(**given | ({"take": given["take"].lower()} if "take" in given else {}))
+
+
+def _check_regex(regex: str, has_column: bool) -> None:
+    if has_column:
+        raise InputError("there is both a regex and a column. Keep one.")
+    try:
+        groups = re.compile(regex).groups
+    except (re.error, RecursionError, OverflowError) as error:
+        raise InputError(f"the regex is not valid: {error}. In TOML, put it in 'single quotes'.") from None
+    if groups != 1:
+        raise InputError(
+            f"the regex has {groups} groups. Put ( ) round the number alone, and write other groups as (?: )."
+        )

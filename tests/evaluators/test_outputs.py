@@ -1,0 +1,331 @@
+"""Reading a program's outputs: the right value, or a refusal, and never another."""
+
+import math
+import random
+import re
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from parsimo.evaluators.outputs.log import Log
+from parsimo.evaluators.outputs.reading import read_logs
+from parsimo.evaluators.outputs.spec import output_spec
+
+
+def read(text, *wanted, **lines):
+    log = Log(text, [*wanted, *lines])
+    specs = {name: output_spec(name, table) for name, table in lines.items()}
+    return read_logs(lambda file: log, [*wanted, *lines], specs)
+
+
+def value(text, name="y", **line):
+    reading = read(text, **{name: line})
+    assert not reading.failure, reading.failure.reason
+    return reading.values[name]
+
+
+def offered(reading):
+    """The lines that a refusal says to add."""
+    assert reading.failure.kind == "unclear"
+    return [tomllib.loads(line) for line in re.findall(r"^    (\S+ = \{.*)", reading.failure.reason, re.M)]
+
+
+NUMBERS = {
+    1500: [
+        "1.5E+03",
+        "1.5D+03",
+        "1.5Q+03",
+        "1.5d3",
+        "1500.",
+        "+1500",
+        "0x1.77p+10",
+        "1.5(2)E+03",
+        "1500 +/- 20",
+    ],
+    -0.5: ["-.5", "\u22120.5", "-.5000E+00", "-0.5;", "-0.5 # best", "-0.5, z = 3", "-0.5,z=3", "-0.5 (ok)"],
+    1.5e-100: ["1.5-100", "1.5e-100"],
+    60: ["60deg", "60dB", "60 N/mm^2", "60 K", "60 [kg]", "60 N m", "60 m", "60%", "60 at 3", "60 at=  7e-6"],
+}
+
+
+@pytest.mark.parametrize(("text", "number"), [(t, n) for n, texts in NUMBERS.items() for t in texts])
+def test_reads_numbers_as_c_and_fortran_print_them(text, number):
+    assert value(f"y = {text}\n") == number
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5k",
+        "1.5 k",
+        "1.5kHz",
+        "2meg",
+        "3u",
+        "1,5",
+        "1, 5",
+        "1,500.0",
+        "1 500",
+        "1.2.3",
+        "1.5e",
+        "1.5e+",
+        "",
+        "1+2j",
+        "2j",
+        "1 + 2",
+        "1.5 x 10^3",
+        "1.5 E+03",
+        "2 million",
+        "0x1F",
+        "1_500",
+        "1/3",
+        "12:30",
+        "2*3",
+        "1-5",
+        "(1.5 +/- 0.1)e3",
+        "1.5 +/- 0.1 e3",
+        "1.0e0,2.0e-1",
+        "[1,5]",
+    ],
+)
+def test_refuses_what_could_mean_another_number(text):
+    reading = read(f"y = {text}\n", "y")
+    assert reading.failure and "y" not in reading.values
+
+
+@pytest.mark.parametrize("text", ["*****", "-nan", "NaN", "-nan(ind)", "1.#QNAN", "-1.#IND00", "+Infinity"])
+def test_overflows_are_not_finite(text):
+    assert not math.isfinite(value(f"y = {text}\n"))
+
+
+@given(st.floats(allow_nan=False))
+def test_reads_any_float_exactly(number):
+    assert value(f"y = {number!r}\n") == number
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "mass = 1\nmass = 1.0\r\nGAIN=2\n",
+        "Doing analysis at TEMP = 27.0 and gain = 27\n=====\n  mass  =  1.0e+00\ngain = 2\n",
+        "mass = 1 kg gain = 2",
+        "mass = 1 and gain = 2",
+        "\x1b[1;32mmass = 1\x1b[0m\ngain = 2\ngain == 3",
+        "mass: computing\nmass: 1\nGain ......: 2",
+        "2027-01-02 10:00:00,123 - solver - INFO - mass = 1\n[12:00:01] converged: gain = 2",
+        "Final mass (kg) = 1\nRESULT gain [dB]: 2",
+        "max mass = 9\nwing.mass = 8\ndry_mass = 7\n--mass=6\nmass(2) = 5\nmass = 1\nloop/gain = 4\ngain = 2",
+        "mass: PP(v(out))=1 FROM 0.004 TO 0.005\ngain: v(out)=2 at 0.002",
+        "mass: v(out)=0.5 AT 1\ngain: mag(v(out))=(2dB,0\u00b0) at 1000",
+        " mass =  1.000   =>   gain =  2.000    CDp =  0.003",
+        "{'mass': 1, 'gain': 2}",
+        ' Solver 2\n result: {"mass": 1, "gain": 2} done',
+        '{"mass": 1}\n{\n  "mass": 1,\n  "wing": {"mass": 7},\n  "gain": "2"\n}',
+    ],
+)
+def test_reads_pairs_measurements_and_json(text):
+    reading = read(text, "mass", "gain")
+    assert not reading.failure and (reading.values["mass"], reading.values["gain"]) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        "y2 = 8",
+        "converged: y2 = 8",
+        "12:00:01 y2 = 8",
+        "Y2 = 8",
+        'result {"y2": 8}',
+        '{"result": {"y2": 8}}',
+        "y2: 8",
+        "refined y2 = 8",
+        "mesh 3 refined y2 (node 7) = 8",
+    ],
+)
+def test_an_earlier_value_never_wins_and_a_line_that_is_offered_reads_each(last):
+    text = f"y2 = 5\nrefining...\n{last}\n"
+    reading = read(text, "y2")
+    assert "y2" not in reading.values and "from 5 to 8" in reading.failure.reason
+    values = [value(text, "y2", **line["y2"]) for line in offered(reading)]
+    assert 5 in values and 8 in values
+
+
+def test_take_chooses_among_several_values():
+    text = 'y = 3\ny = 1\n{"y": 4}\nstep 3: y = 2\n'
+    assert [value(text, take=take) for take in ("first", "last", "all")] == [3, 2, [3, 1, 4, 2]]
+    assert read("y = 3\nshear y = 1", y={"take": "last"}).failure.kind == "unclear"
+
+
+def test_a_name_that_comes_only_after_another_word_is_not_guessed():
+    (line,) = offered(read("shear stress = 80 MPa", "stress"))
+    assert value("shear stress = 80 MPa", "stress", **line["stress"]) == 80
+
+
+@pytest.mark.parametrize("failed", [" meas ac bw when vdb(out)=g3 failed!", 'Measurement "bw" FAIL\'ed'])
+def test_a_failed_measurement_is_not_hidden_by_the_other_corners(failed):
+    assert math.isnan(value(f"bw = 3\n{failed}\nbw = 4", "bw", take="all")[1])
+
+
+def test_unused_outputs_are_kept_only_if_they_have_one_value():
+    text = (
+        '{"wing": {"mass": 1}, "steps": 4, "p": [1, 2]}\nr = 1\nr = 2\nv(out) = 3 V\nsee the manual: page 4'
+    )
+    assert read(text, "wing.mass").values == {"wing.mass": 1, "steps": 4, "p": [1, 2], "v(out)": 3}
+
+
+def test_letter_case_counts_for_a_symbol_and_for_two_names_that_differ_in_it():
+    assert "T" not in read("t = 0.5", "T").values
+    assert read("cl = 1\nCL = 2", "cl", "CL").values == {"cl": 1, "CL": 2}
+
+
+@pytest.mark.parametrize("last", ['{"mass": nan}', '{"mass": 1,}', '{"mass": 1'])
+def test_an_earlier_value_does_not_stand_in_for_broken_json(last):
+    text = f'{{"mass": 5}}\n{last}\n'
+    assert read(text, "mass").failure.kind == "unclear"
+    assert re.search(
+        r"broken JSON .*line 2 column \d+ \(char \d+\)|line 3",
+        read(text, mass={"take": "last"}).failure.reason,
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "unit", "number"),
+    [
+        ("1.2 W", "mW", 1200),
+        ("900mW", "W", 0.9),
+        ("1.5kHz", "Hz", 1500),
+        ("1.5k", "Hz", 1500),
+        ("2meg", "", 2e6),
+        ("900m", "V", 0.9),
+        ("3 kOhm", "ohm", 3000),
+        ("2 mm2", "m^2", 2e-6),
+        ("250 N/mm^2", "MPa", 250),
+        ("2 min", "s", 120),
+        ("5 \u00b5m", "mm", 0.005),
+        ("7", "kg", 7),
+    ],
+)
+def test_a_stated_unit_converts(text, unit, number):
+    assert value(f"y = {text}", unit=unit) == pytest.approx(number, rel=1e-12)
+
+
+@pytest.mark.parametrize(("text", "unit"), [("3 kg", "W"), ("1.5M", "Hz"), ("1.5k", "kHz"), ("2 min", "in")])
+def test_a_unit_of_another_kind_is_refused(text, unit):
+    assert read(f"y = {text}", y={"unit": unit}).failure.kind == "unclear"
+
+
+def test_a_regex_reads_its_group_with_the_unit_after_it():
+    text = " node u\n   1  0.0\n   2  -4.5D-03 mm\n  12  7.0\n"
+    assert value(text, regex=r"^\s+2\s+(\S+)", unit="m") == pytest.approx(-4.5e-6)
+    assert value(text, regex=r"^\s+\d+\s+(\S+)", take="all", unit="mm") == [0, -4.5e-3, 7]
+    assert read(text, y={"regex": r"^\s+\d+\s+(\S+)"}).failure.kind == "unclear"
+
+
+@pytest.mark.parametrize("regex", [r"= (-?[\d.]+)", r"([\d.]+e-3)", r"= (-\d+)"])
+def test_a_regex_that_cuts_its_number_short_is_refused(regex):
+    assert "only a part" in read("y = -1.5e-3", y={"regex": regex}).failure.reason
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " Mach = 0.0  CD = 9\n\n alpha   CD    CDp\n ----- ----- -----\n 3.0  0.5  0.1\n 6.0  -0.25  0.2\n",
+        "alpha,CD,CDp\n3,0.5,0.1\n6,-0.25,0.2\n",
+        '"alpha";"cd";"CDp"\ndeg;-;-\n3;0,5;0,1\n6;-0,25;0,2\n',
+        "# Time\tCD [-]\tCDp\n3\t0.5\t0.1\n6\t-0.25\t0.2\n",
+        "| alpha | CD | CDp |\n|---|---|---|\n| 3 | 0.5 | 0.1 |\n| 6 | -0.25 | 0.2 |\n",
+        "alpha CD CDp\n3.0 0.5 0.1\n\nalpha CD CDp\n6.00-0.250 0.2\nTotal time 3 s\n",
+        "alpha    CD   Top Xtr\n  3.0   0.5     0.100\n  6.0  -.25     0.200\n",
+    ],
+)
+def test_reads_a_column_by_its_heading_or_number(text):
+    assert value(text, column="CD") == value(text, column=2) == [0.5, -0.25]
+    assert value(text, column="CD", take="last") == -0.25
+
+
+def test_a_table_that_is_cut_short_or_mixed_with_another_is_not_read_as_whole():
+    assert math.isnan(value("a b c\n1 2 3\n4 5", column="b", take="last"))
+    assert read("1 2 3\nstresses\n4 5 6 7\n", y={"column": 2}).failure.kind == "unclear"
+
+
+def test_a_missing_name_shows_the_lines_that_come_closest():
+    reason = read("steps = 4\nvon Mises stress   250.0\nstres_max = 3", "stress").failure.reason
+    assert reason.startswith("no value for stress") and "line 2: von Mises stress   250.0" in reason
+
+
+def test_a_long_log_is_read_to_its_end_and_across_blocks(monkeypatch):
+    for module in ("pairs", "log"):
+        monkeypatch.setattr(f"parsimo.evaluators.outputs.{module}.BLOCK", 256)
+    text = "".join(f"step {i}: residual = {i}\n" for i in range(200)) + "mass = 1\nz = 2"
+    assert value(text, "residual", take="all") == list(range(200))
+    assert read(text, "mass", residual={"take": "last"}).values == {"mass": 1, "residual": 199, "z": 2}
+
+
+PREFIXES = [
+    "",
+    "  ",
+    "\t",
+    "converged: ",
+    "[12:00:01] ",
+    "2027-01-02T10:00:00Z ",
+    "INFO ",
+    "step 12 | ",
+    "Final ",
+]
+ODD_PREFIXES = ["refined ", "# ", "Tip "]
+LAYOUTS = [
+    "{n} = {v}{u}",
+    "{n}={v}{u}",
+    "{n}: {v}{u}",
+    "{n}    =  {v}{u}  at=  1e-6",
+    "it = 3, {n} = {v}{u}, k = 7",
+]
+WHOLE_LINES = ["{n}: MAX(v(out))={v} FROM 0 TO 1", '{{"{n}": {j}}}', 'result: {{"it": 3, "{n}": {j}}}']
+STYLES = [repr, "{:.16e}".format, lambda v: f"{v:.16E}".replace("E", "D"), float.hex]
+DECOYS = [
+    "max {n} = {v}",
+    "{n}_limit = {v}",
+    "old.{n} = {v}",
+    "d{n} = {v}",
+    "{n}(3) = {v}",
+    "{n} <= {v}",
+    "{n} == {v}",
+]
+DECOYS += ["a/{n} = {v}", "yield {n}: {v}", "solving for {n} in {v} s", ".param {n}={v}", "{n}: starting {v}"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_known_values_in_many_layouts_are_read_right_or_refused(seed):
+    rng, was_read = random.Random(seed), 0
+
+    def printed(name, number, unit):
+        """In watts, unless the line says otherwise."""
+        if rng.random() < 0.25:
+            return rng.choice(WHOLE_LINES).format(n=name, v=rng.choice(STYLES)(number), j=number)
+        scale, unit = (
+            rng.choice([(1, " W"), (1e3, " mW"), (1e-3, "kW")]) if unit else (1, rng.choice(["", " W"]))
+        )
+        prefix = rng.choice(ODD_PREFIXES if rng.random() < 0.1 else PREFIXES)
+        spelled = rng.choice([name, name, name.upper(), name.title()])
+        return prefix + rng.choice(LAYOUTS).format(n=spelled, v=rng.choice(STYLES)(number * scale), u=unit)
+
+    for _ in range(500):
+        name = rng.choice(["power", "p_out", "cd0"])
+        numbers = [rng.uniform(-1, 1) * 10 ** rng.randint(-8, 8) for _ in range(rng.choice([1, 1, 2, 4]))]
+        line = rng.choice([{}, {}, {"take": "first"}, {"take": "last"}, {"take": "all"}])
+        line |= rng.choice([{}, {"unit": "W"}])
+        lines = [printed(name, number, "unit" in line) for number in numbers]
+        for _ in range(rng.randint(0, 4)):
+            lines.insert(rng.randint(0, len(lines)), rng.choice(DECOYS).format(n=name, v=rng.random()))
+        text = rng.choice(["\n", "\r\n"]).join(lines)
+        reading = read(text, **{name: line})
+        if not reading.failure:
+            meant = {"first": numbers[:1], "last": numbers[-1:]}.get(line.get("take"), numbers)
+            assert reading.values[name] == pytest.approx(meant if len(meant) > 1 else meant[0], rel=1e-12), (
+                text
+            )
+            was_read += 1
+        elif not any(prefix in text for prefix in ODD_PREFIXES) and (len(numbers) == 1 or "take" in line):
+            assert "several units" in reading.failure.reason, text
+    assert was_read > 300
