@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -203,3 +204,30 @@ def test_a_study_of_every_format_opens_whole_and_resumes(version, cli):
     assert cli("export", "run.db").out == (fixtures / f"format-{version}.csv").read_text()
     study = ps.Study(ps.Problem.from_definition(ps.load("run.db").definition), 80, study="run.db")
     assert len(study.pending) == 2 and len(study.ask(30)) == 30
+
+
+def test_a_finished_study_of_format_1_takes_a_new_question_and_goes_on(cli):
+    def simulate(w, n, alloy):
+        return {"mass": w * n, "gain": w + n, "heat": 1 / w}
+
+    def version():
+        with closing(sqlite3.connect("run.db")) as db:
+            return db.execute("PRAGMA user_version").fetchone()[0]
+
+    fixtures = REPOSITORY / "tests" / "fixtures"
+    shutil.copy(fixtures / "format-1-finished.db", "run.db")
+    assert cli("export", "run.db").out == (fixtures / "format-1-finished.csv").read_text()
+    before = ps.load("run.db")
+    variables = before.definition.space.declared
+    result = ps.minimize(
+        ps.Problem(simulate, variables, minimize="mass", constraints="gain >= 6"), study="run.db"
+    )
+    assert (len(result.history), version()) == (24, 1)
+    for budget, limit in ((26, "gain >= 6"), (28, "heat <= 0.3")):
+        ps.minimize(
+            ps.Problem(simulate, variables, minimize="mass", constraints=limit), budget, study="run.db"
+        )
+    history = ps.load("run.db").history
+    assert (len(history), version()) == (28, FORMAT_VERSION)
+    assert (history.X[:24] == before.history.X).all()
+    assert (history.feasible == (1 / history.X[:, 0] <= 0.3) & ~history.failed).all()
