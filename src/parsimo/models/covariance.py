@@ -13,6 +13,7 @@ The metric is a full matrix, so it can follow a rotated and badly scaled valley.
 few to settle it. It takes one short step up the likelihood with each, and so gathers the evidence of many.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -29,6 +30,7 @@ LEAST_SHARE, MOST_SHARE, SHARE_STEP = -28.0, 8.0, 2.5
 FREQUENCY, FREQUENCY_DEVIATION, METRIC_DEVIATION = -0.3, 1.0, 1.3
 #: The bounds of the steps that stretch the metric, and change the frequency.
 LEAST_STEP, MOST_STEP = 0.01, 0.5
+GROW, SHRINK, STRETCH_RATE = 1.3, 0.4, 0.5
 #: The rate at which the metric turns, times the square of the number of inputs, and its longest step.
 TURN_RATE, MOST_TURN = 0.4, 0.25
 
@@ -61,91 +63,118 @@ def matern(squared_distances: Floats) -> tuple[Floats, Floats]:
 
 
 class Covariance:
-    """A kernel on the points U, which are offsets from where it should be most precise.
+    """Several kernels at once, each on its own points. The kernels run along the first axis of every array.
 
-    `noise` multiplies the noise's variance, point by point.
+    U (kernels, points, inputs) holds offsets from where they should be most precise. `noise` (kernels, points)
+    multiplies the noise's variance; where it is infinite, the point is left out.
     """
 
-    def __init__(self, U: Floats, kernel: Kernel, noise: Floats | float = 1.0) -> None:
-        self.kernel, self._noise = kernel, noise
-        transform = kernel.matrix
-        Z = U @ transform
-        spread = max(float(np.sqrt(Z.var(axis=0).sum())), 1e-14)
+    def __init__(self, U: Floats, kernels: Sequence[Kernel], noise: Floats | None = None) -> None:
+        self.kernels = kernels
+        self._noise = np.ones(U.shape[:2]) if noise is None else np.where(noise < np.inf, noise, 0)
+        self._absent = None if noise is None else noise == np.inf
+        metric = np.array([kernel.matrix for kernel in kernels])
+        centred = U - U.mean(axis=1, keepdims=True)
+        spreads, weights = centred @ metric, np.vecdot(metric, metric)[:, None]
+        size = np.sqrt((spreads * spreads).sum(axis=(1, 2), keepdims=True) / U.shape[1]) + 1e-14
         #: From offsets to z, and the weight of each variable in s.
-        self.transform, self.Z = transform / spread, Z / spread
-        weights = np.vecdot(transform, transform)
-        self.weights = weights / max(float(U.var(axis=0) @ weights), 1e-28)
-        self.S = U * U * self.weights
-        self.shares, self.sharpness = np.exp(kernel.shares), np.exp(2 * kernel.frequency)
+        self.transform = metric / size
+        self.weights = weights / (
+            (centred * centred * weights).sum(axis=(1, 2), keepdims=True) / U.shape[1] + 1e-28
+        )
+        self.Z, self.S, self._spreads = U @ self.transform, U * U * self.weights, spreads / size
+        #: Rough, squares, products and noise, then the square of the frequency, as (5, kernels, 1, 1).
+        self.shares = np.exp([[*k.shares, 2 * k.frequency] for k in kernels]).T[:, :, None, None]
 
-        rough, squares, products = self.shares[:3]
-        self._dot = dot = self.Z @ self.Z.T
-        norms = dot.diagonal()
-        self._matern, self._falloff = matern(self.sharpness * (norms[:, None] + norms - 2 * dot))
+        rough, squares, products, _, sharpness = self.shares
+        self._dot = dot = self.Z @ self.Z.mT
+        norms = np.vecdot(self.Z, self.Z)[:, None]
+        self._matern, self._falloff = matern(sharpness * (norms.mT + norms - 2 * dot))
         self.matrix: Floats = (
-            (1 + rough) + rough * self._matern + (squares * self.S) @ self.S.T + dot * (1 + products * dot)
+            (1 + rough) + rough * self._matern + (squares * self.S) @ self.S.mT + dot * (1 + products * dot)
         )
 
     def whitener(self) -> Floats:
-        """The inverse of the Cholesky factor, noise included."""
-        matrix = self.matrix.copy()
-        for jitter in (JITTER, 1e-9, 1e-5, 1.0):
-            np.fill_diagonal(matrix, self.matrix.diagonal() * (1 + jitter) + self.shares[3] * self._noise)
-            factor, failed = lapack.dpotrf(matrix, lower=1)
-            if not failed:
-                break
-        return np.asarray(lapack.dtrtri(factor, lower=1, overwrite_c=1)[0])
+        """The inverses of the Cholesky factors, noise included."""
+        white, diagonal = self.matrix.copy(), slice(None, None, self.matrix.shape[1] + 1)
+        if self._absent is not None:
+            white[self._absent[:, None] | self._absent[..., None]] = 0
+        own, noise = self.matrix.diagonal(axis1=1, axis2=2), self.shares[3, :, 0] * self._noise
+        for k, matrix in enumerate(white):
+            for jitter in (JITTER, 1e-9, 1e-5, 1.0):
+                matrix.flat[diagonal] = own[k] * (1 + jitter) + noise[k]
+                factor, failed = lapack.dpotrf(matrix.T, lower=1)
+                if not failed:
+                    break
+            matrix[:] = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
+        if self._absent is not None:
+            white[self._absent] = 0
+        return white
 
-    def improved(self, white: Floats, residuals: Floats) -> Kernel:
-        """A likelier kernel for the columns of `residuals`, which are `white` times the values."""
-        (n, count), kernel = residuals.shape, self.kernel
-        weights = white.T @ (residuals / np.sqrt(np.vecdot(residuals.T, residuals.T) * count / n + 1e-300))
+    def improved(self, white: Floats, residuals: Floats) -> list[Kernel]:
+        """Likelier kernels for the columns of `residuals`, which are `white` times the values."""
+        n = residuals.shape[1] if self._absent is None else (~self._absent).sum(axis=1)[:, None, None]
+        variances = (residuals * residuals).sum(axis=1, keepdims=True) * residuals.shape[2] / n
+        weights = white.mT @ (residuals / np.sqrt(variances + 1e-300))
         # The derivative of the misfit by anything is half the sum of (inverse - fit) times the covariance's.
-        inverse, fit = white.T @ white, weights @ weights.T
+        inverse, fit = white.mT @ white, weights @ weights.mT
         shares = self._reweighted(inverse, fit)
 
-        rough, squares, products = self.shares[:3]
+        (rough, squares, products, _, sharpness), Z = self.shares, self.Z
         W = inverse - fit
-        pulls = W * self._falloff * (rough * self.sharpness)
-        by_distance = self.Z.T @ (pulls @ self.Z - pulls.sum(axis=1)[:, None] * self.Z)
-        by_metric = by_distance + self.Z.T @ (W * (1 + 2 * products * self._dot)) @ self.Z
-        by_squares = 2 * squares * np.vecdot(self.S.T, self.S.T @ W)
-        by_frequency = by_distance.trace() + (kernel.frequency - FREQUENCY) / FREQUENCY_DEVIATION**2
+        pulls = W * self._falloff
+        by_distance = Z.mT @ (pulls @ Z - pulls.sum(axis=2, keepdims=True) * Z) * (rough * sharpness)
+        by_metric = by_distance + Z.mT @ (W @ Z + (W * self._dot) @ (2 * products * Z))
+        by_squares = 2 * squares[:, 0] * (self.S * (W @ self.S)).sum(axis=1)
+        frequency = np.array([kernel.frequency for kernel in self.kernels])
+        by_frequency = by_distance.trace(axis1=1, axis2=2) + (frequency - FREQUENCY) / FREQUENCY_DEVIATION**2
         # A stretch also widens the points, and z is scaled back.
-        by_metric -= (by_metric.trace() + by_squares.sum()) * np.cov(self.Z.T, bias=True)
-        if kernel.metric.ndim == 2:
-            spectrum, axes = np.linalg.eigh(kernel.metric.T @ kernel.metric)
-            by_metric += (axes * np.log(spectrum.clip(1e-12))) @ axes.T / (2 * METRIC_DEVIATION**2)
-        else:
-            by_squares += np.log(kernel.metric) / METRIC_DEVIATION**2
+        widening = (by_metric.trace(axis1=1, axis2=2) + by_squares.sum(axis=1)) / Z.shape[1]
+        by_metric -= widening[:, None, None] * (self._spreads.mT @ self._spreads)
+        for k, kernel in enumerate(self.kernels):
+            by_metric[k] += _logarithm(kernel.metric) / METRIC_DEVIATION**2
 
-        steps = _resilient(kernel.steps, np.append(by_metric.diagonal() + by_squares, by_frequency))
-        metric = kernel.metric * np.exp(steps[:-1] - steps[:-1].mean())
-        if metric.ndim == 2:
-            metric = metric @ _turn(by_metric)
-        return Kernel(metric, shares, float(np.clip(kernel.frequency + steps[-1], -4, 4)), steps)
+        gradient = np.column_stack([by_metric.diagonal(axis1=1, axis2=2) + by_squares, by_frequency])
+        steps = _resilient(np.array([kernel.steps for kernel in self.kernels]), gradient)
+        stretches = np.exp(steps[:, :-1] - steps[:, :-1].mean(axis=1, keepdims=True))
+        frequency = (frequency + steps[:, -1]).clip(-4, 4)
+        metrics = [kernel.metric * stretch for kernel, stretch in zip(self.kernels, stretches, strict=True)]
+        metrics = [m @ _turn(by_metric[k]) if m.ndim == 2 else m for k, m in enumerate(metrics)]
+        return list(map(Kernel, metrics, shares, frequency.tolist(), steps))
 
     def _reweighted(self, inverse: Floats, fit: Floats) -> Floats:
         """MacKay's update: each share grows by what it explains, over what it was expected to."""
-        quadratic, shares = self._dot * self._dot, self.kernel.shares
-        parts = []
-        for M in (fit, inverse):
-            total = M.sum()
-            plane, smooth = total + np.vdot(M, self._dot), total + np.vdot(M, self._matern)
-            curved = np.vdot(self.S, M @ self.S), np.vdot(M, quadratic), (M.diagonal() * self._noise).sum()
-            parts.append(np.append(plane, self.shares * [smooth, *curved]).clip(0))
-        surprise = (shares - PRIOR) / PRIOR_DEVIATION**2
-        surprise = 2 * np.append(-surprise.sum(), surprise)
-        growth = np.log((parts[0] + (-surprise).clip(0) + 0.1) / (parts[1] + surprise.clip(0) + 0.1))
-        return np.asarray(
-            (shares + (growth[1:] - growth[0]).clip(-SHARE_STEP, SHARE_STEP)).clip(LEAST_SHARE, MOST_SHARE)
+        shares, M = np.array([kernel.shares for kernel in self.kernels]), np.array([fit, inverse])
+        flat = M.reshape(2, len(shares), -1)
+        plane, smooth, products = (
+            np.vecdot(flat, term.reshape(len(shares), -1)) for term in (self._dot, self._matern, self._dot**2)
         )
+        total, squares = flat.sum(axis=2), (M @ self.S * self.S).sum(axis=(2, 3))
+        noise = np.vecdot(M.diagonal(axis1=2, axis2=3), self._noise)
+        parts = np.array([total + plane, total + smooth, squares, products, noise]).transpose(1, 2, 0)
+        parts[..., 1:] *= np.exp(shares)
+        surprise = 2 * (shares - PRIOR) / PRIOR_DEVIATION**2
+        surprise = np.column_stack([-surprise.sum(axis=1), surprise])
+        parts = np.log(np.maximum(parts, 0) + np.maximum([-surprise, surprise], 0) + 0.1)
+        growth = parts[0] - parts[1]
+        shares += (growth[:, 1:] - growth[:, :1]).clip(-SHARE_STEP, SHARE_STEP)
+        return np.asarray(shares.clip(LEAST_SHARE, MOST_SHARE))
+
+
+def _logarithm(metric: Floats) -> Floats:
+    """A symmetric matrix whose eigenvalues are the logarithms of the metric's singular values."""
+    if metric.ndim == 1:
+        return np.diag(np.log(metric))
+    spectrum, axes = np.linalg.eigh(metric.T @ metric)
+    return np.asarray((axes * np.log(np.maximum(spectrum, 1e-12))) @ axes.T / 2)
 
 
 def _resilient(steps: Floats, gradient: Floats) -> Floats:
-    """Rprop: a step grows while it keeps its direction. It never exceeds the gradient."""
-    sizes = np.where(steps == 0, MOST_STEP / 2, abs(steps) * np.where(steps * gradient < 0, 1.3, 0.4))
-    return np.asarray(-np.sign(gradient) * np.minimum(sizes.clip(LEAST_STEP, MOST_STEP), abs(gradient) / 2))
+    """Rprop: a step grows while it keeps its direction. It never exceeds half the gradient."""
+    sizes = np.where(steps == 0, MOST_STEP / 2, abs(steps) * np.where(steps * gradient < 0, GROW, SHRINK))
+    return np.asarray(
+        -np.sign(gradient) * np.minimum(sizes.clip(LEAST_STEP, MOST_STEP), abs(gradient) * STRETCH_RATE)
+    )
 
 
 def _turn(gradient: Floats) -> Floats:

@@ -9,8 +9,7 @@ from parsimo.core.arrays import Bools, Floats, Ints
 
 from .classification import latent_fit
 from .covariance import Covariance, Kernel, matern
-from .distances import smallest
-from .warping import Warp, candidate_warps, straight_warps
+from .warping import HUGE, Warp, straight_warps, warp_candidates
 
 #: The log likelihood by which a transform must beat the straight line.
 WARP_COST = 2.0
@@ -20,70 +19,109 @@ TUNING_COLUMNS = 32
 BOUNDARY = np.array([-3.0, -4.0, -4.0, -20.0])
 
 
-class Process(NamedTuple):
-    """Outputs that share one kernel. In *model units* each is transformed, then standardized."""
+class Processes(NamedTuple):
+    """Fitted processes, along the first axis. Each has one kernel, and as many outputs as every other.
 
-    covariance: Covariance
+    In *model units* each output is transformed, then standardized.
+    """
+
+    transform: Floats
+    square_weights: Floats
+    shares: Floats
+    Z: Floats
+    S: Floats
     white: Floats
-    weights: Floats  # (outputs, points)
-    warp: Warp
+    weights: Floats  # (processes, outputs, points)
+    #: For each output: its transform, its mean and unit, and its deviation where the kernel's is 1.
+    centre: Floats
+    width: Floats
     mean: Floats
     unit: Floats
-    #: For each output, its deviation in model units where the kernel's is 1.
     deviation: Floats
-    #: The log likelihood of the raw values, and the kernel for the next fit.
-    evidence: float
-    kernel: Kernel
+
+    @classmethod
+    def of(cls, covariance: Covariance, *fit: Floats) -> "Processes":
+        kernels = covariance.transform, covariance.weights, covariance.shares.swapaxes(0, 1)
+        return cls(*kernels, covariance.Z, covariance.S, *fit)
+
+    def only(self, rows: Ints) -> "Processes":
+        return Processes(*(part[rows] for part in self))
 
 
 def regression(
-    U: Floats, Y: Floats, kernel: Kernel, warp: Warp, steps: int, rewarp: Sequence[int], clipped: Ints
-) -> Process:
-    """Fit the columns of Y, with `steps` steps of likelihood search, and new transforms for those in `rewarp`.
+    U: Floats, Y: Floats, kernels: Sequence[Kernel], warp: Warp, steps: int, rewarp: Ints, clipped: Ints
+) -> tuple[Processes, Floats, Sequence[Kernel]]:
+    """The processes for Y (processes, points, outputs), their log likelihoods, and the kernels for the next fit.
 
-    A transform of NaN is the straight line. Where `clipped` is 1 or -1, an output of 0 only says that the
-    value is at most or at least 0.
+    It takes `steps` steps of likelihood search, and finds new transforms for the outputs in `rewarp`. A
+    transform of NaN is the straight line, and a value of NaN did not arrive. Where `clipped` is 1 or -1, an
+    output of 0 only says that the value is at most or at least 0.
     """
-    straight, bent = straight_warps(Y), np.isfinite(warp.width) & (clipped == 0)
-    warp = Warp(*np.where(bent, warp, straight))
+    present = ~np.isnan(Y).any(axis=2, keepdims=True)
+    noise = None if present.all() else np.where(present[..., 0], 1, np.inf)
+    if noise is not None:
+        Y = np.where(present, Y, np.nanmedian(Y, axis=1, keepdims=True))
+    hidden = list(zip(*np.nonzero(clipped), strict=True))
+    warp = Warp(*np.where(np.isnan(warp.width) | (clipped != 0), straight_warps(Y.swapaxes(0, 1)), warp))
+    sample = slice(None, None, Y.shape[2] // TUNING_COLUMNS + 1)
     for step in range(max(steps, 1)):
-        covariance = Covariance(U, kernel)
+        covariance = Covariance(U, kernels, noise)
         white = covariance.whitener()
-        for column in rewarp if step in (0, steps - 1) else ():
-            if not clipped[column]:
-                candidates = candidate_warps(Y[:, column], warp.centre[column], warp.width[column])
-                best = _likeliest(Y[:, column], candidates, white)
-                warp.centre[column], warp.width[column] = candidates.centre[best], candidates.width[best]
-        T = warp.apply(Y)
-        mean, unit = T.mean(axis=0), T.std(axis=0) + 1e-300
-        T = (T - mean) / unit
-        for column in np.flatnonzero(clipped).tolist():
-            T[:, column] = _imputed(T[:, column], Y[:, column] == 0, clipped[column], white)
+        if step % 3 == 0:
+            if len(rewarp):
+                _rewarp(warp, Y, rewarp, clipped == 0, white, present)
+            scaled = (Y - warp.centre[:, None]) / warp.width[:, None]
+            T = np.arcsinh(scaled)
+            mean, unit = T.mean(axis=1), T.std(axis=1) + 1e-300
+            T = standard = (T - mean[:, None]) / unit[:, None]
+        if hidden:
+            T = standard.copy()
+            for k, column in hidden:
+                T[k, :, column] = _imputed(
+                    T[k, :, column], (Y[k, :, column] == 0) & present[k, :, 0], clipped[k, column], white[k]
+                )
         residuals = white @ T
         if steps:
-            kernel = covariance.improved(white, residuals[:, :: Y.shape[1] // TUNING_COLUMNS + 1])
+            kernels = covariance.improved(white, residuals[..., sample])
 
-    sample = slice(None, None, Y.shape[1] // TUNING_COLUMNS + 1)
-    slopes = Warp(warp.centre[sample], warp.width[sample]).slope(Y[:, sample]) / unit[sample]
-    evidence = _likelihoods(residuals[:, sample], slopes).mean() + np.log(white.diagonal()).sum()
+    units = np.hypot(1, scaled[..., sample]) * (warp.width * unit)[:, None, sample]
+    volume = np.log(white.diagonal(axis1=1, axis2=2) + ~present[..., 0]).sum(axis=1)
+    evidence = _likelihoods(residuals[..., sample], units, present).mean(axis=1) + volume
     # The doubt is sized by leave-one-out errors near the origin: few outputs are equally rough everywhere.
-    weights, near = residuals.T @ white, smallest(np.vecdot(covariance.Z, covariance.Z), U.shape[1] + 3)
-    deviation = np.sqrt(np.mean(weights[:, near] ** 2 / np.vecdot(white.T, white.T)[near], axis=1))
-    return Process(covariance, white, weights, warp, mean, unit, deviation, float(evidence), kernel)
+    weights, distances = (
+        residuals.mT @ white,
+        np.where(present[..., 0], np.vecdot(covariance.Z, covariance.Z), np.inf),
+    )
+    near = (distances.argsort(axis=1).argsort(axis=1) < U.shape[2] + 3) & present[..., 0]
+    shares = near / ((white * white).sum(axis=1) + 1e-300) / near.sum(axis=1, keepdims=True)
+    deviation = np.sqrt(np.vecdot(weights * weights, shares[:, None]))
+    return Processes.of(covariance, white, weights, *warp, mean, unit, deviation), evidence, kernels
 
 
-def _likelihoods(residuals: Floats, slopes: Floats) -> Floats:
-    """A transform is judged by the likelihood of the raw values, so its slope counts."""
-    misfit = len(residuals) / 2 * np.log(np.vecdot(residuals.T, residuals.T) + 1e-300)
-    return np.asarray(np.log(slopes).sum(axis=0) - misfit)
+def _likelihoods(residuals: Floats, units: Floats, present: Bools) -> Floats:
+    """A transform is judged by the likelihood of the raw values, so the `units` that it gives them count."""
+    misfit = present.sum(axis=1) / 2 * np.log((residuals * residuals).sum(axis=1) + 1e-300)
+    return np.asarray(-(np.log(units) * present).sum(axis=1) - misfit)
 
 
-def _likeliest(y: Floats, candidates: Warp, white: Floats) -> int:
-    T = candidates.apply(y[:, None])
-    unit = T.std(axis=0) + 1e-300
-    scores = _likelihoods(white @ ((T - T.mean(axis=0)) / unit), candidates.slope(y[:, None]) / unit)
-    scores[0] += WARP_COST
-    return int(np.argmax(np.where(unit > 1e-200, scores, -np.inf)))
+def _rewarp(warp: Warp, Y: Floats, columns: Ints, allowed: Bools, white: Floats, present: Bools) -> None:
+    count, n, Y = len(Y), Y.shape[1], Y[..., columns]
+    used = Warp(warp.centre[:, columns].ravel(), warp.width[:, columns].ravel())
+    centres, widths = warp_candidates(Y.swapaxes(0, 1).reshape(n, -1), used)
+    shape = count, 1, len(columns), -1
+    scaled = ((Y[..., None] - centres.reshape(shape)) / widths.reshape(shape)).reshape(count, n, -1)
+    T = np.arcsinh(scaled)
+    T -= T.mean(axis=1, keepdims=True)
+    unit = abs(T).max(axis=1, keepdims=True) + 1e-300
+    units = np.sqrt(1 + np.minimum(abs(scaled), HUGE) ** 2) * (widths.reshape(count, 1, -1) * unit) + 1e-300
+    scores = np.where(unit[:, 0] > 1e-200, _likelihoods(white @ (T / unit), units, present), -np.inf)
+    scores = scores.reshape(centres.shape)
+    scores[:, 0] += WARP_COST
+    best = np.arange(len(scores)), scores.argmax(axis=1) * allowed[:, columns].ravel()
+    warp.centre[:, columns], warp.width[:, columns] = (
+        centres[best].reshape(count, -1),
+        widths[best].reshape(count, -1),
+    )
 
 
 def _imputed(t: Floats, hidden: Bools, side: int, white: Floats) -> Floats:
@@ -101,56 +139,42 @@ def _imputed(t: Floats, hidden: Bools, side: int, white: Floats) -> Floats:
     return imputed
 
 
-def classification(U: Floats, labels: Bools) -> Process | None:
+def classification(U: Floats, labels: Bools) -> Processes | None:
     """A hidden value that is positive where the label is true. None if the labels show no pattern."""
-    kernel = Kernel.first(U.shape[1])._replace(shares=BOUNDARY)
-    covariance = Covariance(U, kernel)
-    if (fitted := latent_fit(covariance.matrix, labels)) is None:
+    covariance = Covariance(U[None], [Kernel.first(U.shape[1])._replace(shares=BOUNDARY)])
+    if (fitted := latent_fit(covariance.matrix[0], labels)) is None:
         return None
-    zero, one = np.zeros(1), np.ones(1)
-    return Process(
-        covariance, fitted[0], fitted[1][None], Warp(zero, 1e6 * one), zero, 1e-6 * one, one, 0, kernel
+    zero, one = np.zeros((1, 1)), np.ones((1, 1))
+    return Processes.of(
+        covariance, fitted[0][None], fitted[1][None, None], zero, 1e6 * one, zero, 1e-6 * one, one
     )
 
 
 class Ensemble:
-    """Several processes as one batch. Each has its own inputs, so U has the processes along its first axis.
+    """Predictions of several batches of processes on as many points. Those with one output each come first.
 
-    Outputs are listed process by process, and come in model units.
+    Each process has its own inputs, so U has the processes along its first axis. Outputs are listed process by
+    process, and come in model units.
     """
 
-    def __init__(self, processes: Sequence[Process]) -> None:
-        covariances = [process.covariance for process in processes]
-        n = max(len(process.white) for process in processes)
-
-        def padded(arrays: list[Floats], *axes: int) -> list[Floats]:
-            """Processes on fewer points get further ones of no weight."""
-            return [
-                array
-                if array.shape[axes[0]] == n
-                else np.pad(
-                    array, [(0, (n - size) * (axis in axes)) for axis, size in enumerate(array.shape)]
-                )
-                for array in arrays
-            ]
-
-        self._transform = np.array([c.transform for c in covariances])
-        self._square_weights = np.array([c.weights for c in covariances])[:, None]
-        self._shares = np.array([[*c.shares, c.sharpness] for c in covariances]).T[:, :, None, None]
-        self._Z, self._S = (np.array(padded([getattr(c, name) for c in covariances], 0)) for name in "ZS")
-        self._norms = np.vecdot(self._Z, self._Z)[:, None]
-        self._white = np.array(padded([process.white for process in processes], 0, 1))
-        self._weights = np.vstack(padded([process.weights for process in processes], 1))
-        sizes = np.array([len(process.weights) for process in processes])
+    def __init__(self, batches: Sequence[Processes]) -> None:
+        parts = list(zip(*batches, strict=True))
+        self.transform, self._square_weights, shares, self._Z, self._S, self._white = map(
+            np.concatenate, parts[:6]
+        )
+        self.shares, self._norms = shares.swapaxes(0, 1), np.vecdot(self._Z, self._Z)[:, None]
+        self._weights = np.concatenate([weights.reshape(-1, weights.shape[2]) for weights in parts[6]])
+        centre, width, self.mean, self.unit, self.deviation = (
+            np.concatenate(part, axis=None) for part in parts[7:]
+        )
+        self.warp = Warp(centre, width)
+        sizes = [len(outputs) for batch in batches for outputs in batch.mean]
         #: Each output's process.
         self.owner = np.repeat(np.arange(len(sizes)), sizes)
-        self._lone = int(np.argmax(np.append(sizes, 2) > 1))
-        ends = np.cumsum(sizes).tolist()
+        self._lone, ends = [size == 1 for size in [*sizes, 0]].index(False), np.cumsum(sizes).tolist()
         self._groups = [(k, slice(ends[k] - sizes[k], ends[k])) for k in range(self._lone, len(sizes))]
-        self.warp = Warp(*np.hstack([process.warp for process in processes]))
-        self.mean, self.unit, self.deviation = np.hstack([(p.mean, p.unit, p.deviation) for p in processes])
         #: The standard deviation of each output's noise.
-        self.noise: Floats = self.deviation * np.sqrt(self._shares[3, self.owner, 0, 0])
+        self.noise: Floats = self.deviation * np.sqrt(self.shares[3, self.owner, 0, 0])
 
     def to_model(self, Y: Floats) -> Floats:
         return np.asarray((self.warp.apply(Y) - self.mean) / self.unit)
@@ -170,17 +194,17 @@ class Ensemble:
 
     def at(self, u: Floats, lean: Floats) -> Floats:
         """At one point (processes, 1, inputs): the means plus `lean` deviations, then their slopes, as rows."""
-        rough, squares, products, _, sharpness = self._shares
+        rough, squares, products, _, sharpness = self.shares
         z, s, dot, falloff, covariances = self._between(u)
         pulls, by_s = rough * sharpness * falloff, 2 * squares * self._square_weights * u
         by_z = (1 + 2 * products * dot + pulls) * self._Z.mT - pulls * z.mT
-        rows = np.concatenate([covariances, self._transform @ by_z + by_s.mT * self._S.mT], axis=1)
+        rows = np.concatenate([covariances, self.transform @ by_z + by_s.mT * self._S.mT], axis=1)
         values = self._weighted(rows)
         if lean.any():
             explained = covariances @ self._white.mT
             own = self._own(z, s)
             deviation = np.sqrt(np.maximum(own - np.vecdot(explained, explained)[..., None], own * 1e-13))
-            own_slope = (z * (1 + 2 * products * np.vecdot(z, z)[..., None])) @ self._transform.mT + by_s * s
+            own_slope = (z * (1 + 2 * products * np.vecdot(z, z)[..., None])) @ self.transform.mT + by_s * s
             slope = (own_slope - (explained @ self._white) @ rows[:, 1:].mT) / deviation
             values += np.concatenate([deviation, slope], axis=2)[self.owner, 0].T * (lean * self.deviation)
         return values
@@ -189,7 +213,7 @@ class Ensemble:
         """Take the prediction at one point for its result, which leaves the means and removes the doubt there."""
         z, s, _, _, covariances = self._between(u)
         explained, own = covariances @ self._white.mT, self._own(z, s)
-        left = np.maximum(own - np.vecdot(explained, explained)[..., None], own * 1e-10) + self._shares[3]
+        left = np.maximum(own - np.vecdot(explained, explained)[..., None], own * 1e-10) + self.shares[3]
         row = np.concatenate([-explained @ self._white, np.ones_like(own)], axis=2) / np.sqrt(left)
         self._white = np.concatenate([np.pad(self._white, ((0, 0), (0, 0), (0, 1))), row], axis=1)
         self._Z, self._S = np.concatenate([self._Z, z], axis=1), np.concatenate([self._S, s], axis=1)
@@ -199,15 +223,15 @@ class Ensemble:
         )
 
     def _between(self, U: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-        rough, squares, products, _, sharpness = self._shares
-        z, s = U @ self._transform, U * U * self._square_weights
+        rough, squares, products, _, sharpness = self.shares
+        z, s = U @ self.transform, U * U * self._square_weights
         dot = z @ self._Z.mT
         smooth, falloff = matern(sharpness * (np.vecdot(z, z)[..., None] + self._norms - 2 * dot))
         total = (1 + rough) + rough * smooth + (squares * s) @ self._S.mT + dot * (1 + products * dot)
         return z, s, dot, falloff, total
 
     def _own(self, z: Floats, s: Floats) -> Floats:
-        rough, squares, products = self._shares[:3]
+        rough, squares, products = self.shares[:3]
         norm = np.vecdot(z, z)[..., None]
         return np.asarray(1 + 2 * rough + norm * (1 + products * norm) + squares * np.vecdot(s, s)[..., None])
 

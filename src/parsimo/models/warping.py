@@ -17,6 +17,8 @@ STRAIGHT = 1e6
 GAPS = np.array([0.03, 0.1, 0.3, 1.0, 3.0, 10.0])
 #: Where the tails begin, in median distances from the centre.
 WIDTHS = np.array([0.3, 1.0, 3.0])
+#: The poles that are tried near the one in use, in its distance from the values.
+NEIGHBOURS = np.array([0.75, 0.95, 1.0, 1.05, 1.3])
 #: Values are cut off here, so that a simulator's 1e308 cannot overflow what is computed from it.
 HUGE = 1e100
 
@@ -63,3 +65,27 @@ def straight_warps(Y: Floats) -> Warp:
     """For each column, the transform that leaves it straight."""
     low, high = Y.min(axis=0).clip(-HUGE, HUGE), Y.max(axis=0).clip(-HUGE, HUGE)
     return Warp(Y[0].clip(low, high), STRAIGHT * np.maximum(high - low, 1 / HUGE))
+
+
+def warp_candidates(Y: Floats, used: Warp) -> Warp:
+    """For each column, along a new last axis: the straight line, then the other transforms worth trying.
+
+    They include the one in use and its neighbours, so that repeated choices home in on the pole of a true
+    logarithm.
+    """
+    ordered = np.sort(Y, axis=0)
+    low, middle, high = ordered[[0, len(Y) // 2, -1], :, None]
+    extent = np.maximum(high - low, 1 / HUGE)
+    least = np.where((low < middle) & (middle < high), extent * 1e-12, extent)
+    below, above = GAPS * np.maximum(middle - low, least), GAPS * np.maximum(high - middle, least)
+    centres, widths = [middle, low - below, high + above], [extent * STRAIGHT, below / 30, above / 30]
+    for inner in (middle, middle * ((low >= 0) | (high <= 0))):  # 0 is where a constraint has its limit
+        centres.append(inner + 0 * WIDTHS)
+        widths.append(
+            WIDTHS * np.maximum(np.sort(abs(ordered - inner.T), axis=0)[len(Y) // 2, :, None], least)
+        )
+    edge = used.centre[:, None].clip(low, high)
+    gap = np.where(used.width[:, None] < 100 * extent, used.centre[:, None] - edge, 0)
+    centres.append(edge + gap * NEIGHBOURS)
+    widths.append(np.where(gap, np.maximum(abs(gap) / 30, least), extent * STRAIGHT) + 0 * NEIGHBOURS)
+    return Warp(np.concatenate(centres, axis=1), np.concatenate(widths, axis=1))

@@ -1,5 +1,6 @@
 """The best point of a smooth model inside a box and an ellipsoid, by SciPy's SLSQP."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ Model = Callable[[Floats], tuple[Floats, Floats]]
 
 #: The price of breaking a limit, when every row is scaled to vary by about 1 across the region.
 PRICE = 300.0
+TOLERANCE = 1e-6
 
 
 class Solution(NamedTuple):
@@ -96,7 +98,9 @@ def solve(
     def scaled(u: Floats) -> tuple[Floats, Floats]:
         if (key := u.tobytes()) not in latest:
             x = point(u)
-            modelled, gradients = model(x.clip(low, high)) if u[:n].any() else (values, jacobian)
+            modelled, gradients = (
+                model(np.minimum(np.maximum(x, low), high)) if u[:n].any() else (values, jacobian)
+            )
             rows, slopes = template @ u - offset, template.copy()
             rows[: 1 + m] += modelled * scale
             slopes[: 1 + m, :n] = gradients[:, free] @ basis * scale[:, None]
@@ -105,7 +109,8 @@ def solve(
                 rows[-1] += pull @ (x - region.centre)
                 slopes[-1, :n] = 2 * pull[free] @ basis
             latest.clear()
-            latest[key] = np.nan_to_num(rows, nan=1e9), np.nan_to_num(slopes)
+            is_defined = math.isfinite(rows.sum() + slopes.sum())
+            latest[key] = (rows, slopes) if is_defined else (np.full(size, 1e9), template)
         return latest[key]
 
     found = minimize(  # type: ignore[call-overload]
@@ -117,7 +122,7 @@ def solve(
         if len(broken)
         else None,
         constraints={"type": "ineq", "fun": lambda u: -scaled(u)[0][1:], "jac": lambda u: -scaled(u)[1][1:]},
-        options={"maxiter": iterations, "ftol": 1e-9},
+        options={"maxiter": iterations, "ftol": TOLERANCE},
     )
     x = point(np.nan_to_num(found.x))
     # The bounds are rows here, and hold only to rounding.

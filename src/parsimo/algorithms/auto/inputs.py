@@ -33,10 +33,10 @@ class Inputs:
         axes: Bools = self._to_log if scale == 1 else self._to_linear
         span, growth = self._decades, np.expm1(self._decades)
         if scale == 1:
-            inner = (1 + X * growth).clip(0.01)
+            inner = np.maximum(1 + X * growth, 0.01)
             values, slopes = np.log(inner) / span, growth / inner / span
         else:
-            inner = np.exp(X.clip(-2, 2) * span)
+            inner = np.exp(np.minimum(X, 2) * span)
             values, slopes = (inner - 1) / growth, inner * span / growth
         return np.where(axes, values, X), np.where(axes, slopes, 1)
 
@@ -46,7 +46,10 @@ class Inputs:
 
     def features(self, X: Floats, scale: int) -> Floats:
         """The ordered axes, then one column for each value of each choice."""
-        columns = [self.rescaled(X, scale)[0][..., self.ordered]]
+        scaled = self.rescaled(X, scale)[0] if scale else X
+        if not len(self._labelled):
+            return scaled
+        columns = [scaled[..., self.ordered]]
         for axis in self._labelled:
             levels = self._levels[axis]
             level = (X[..., axis, None] * levels).astype(int).clip(0, levels - 1)

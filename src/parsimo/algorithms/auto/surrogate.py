@@ -1,5 +1,6 @@
 """Models of the simulator's own outputs, with the user's formulas applied on top, and of where it fails."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.random import Generator
 from parsimo.core.algorithm import Run
 from parsimo.core.arrays import Floats, Ints
 from parsimo.models.covariance import LEAST_SHARE, Kernel
-from parsimo.models.processes import Ensemble, Process, classification, regression
+from parsimo.models.processes import Ensemble, Processes, classification, regression
 from parsimo.models.warping import HUGE, Warp
 
 from .inputs import Inputs
@@ -20,8 +21,8 @@ MOST_VARIABLES = 60
 OWN_WORK, FEWEST_OWN, MOST_OWN = 200_000, 8, 40
 #: The outputs whose metric turns, and how many of those that share a kernel get a new transform in one fit.
 TURNING, REWARPED = 3, 4
-#: Steps of likelihood search: for a new kernel, while there are few points, and from then on.
-FIRST_STEPS, EARLY_STEPS, LATER_STEPS = 6, 3, 1
+#: Steps of likelihood search: while there are few points or a kernel is new, and from then on.
+EARLY_STEPS, LATER_STEPS = 4, 1
 #: An output's other scales of the inputs are tried again after this many fits.
 RETRIAL = 5
 #: The key of the kernel that the other outputs share.
@@ -29,6 +30,10 @@ SHARED = -1
 #: Below this noise, in model units, an output counts as exact.
 EXACT = 1e-3
 LEAST_CAUTION = 0.8
+
+
+#: Some outputs, the scale of the inputs for each process, and the processes.
+Fit = tuple[Ints, Ints, Processes]
 
 
 class Tuning(NamedTuple):
@@ -68,70 +73,85 @@ class Surrogate:
 
         old = tuning or Tuning({}, {}, {})
         self.tuning = Tuning(dict(old.kernels), dict(old.warps), dict(old.scales), old.fits + 1)
-        self._fitted = self._fits(Y)
-        self._columns = np.concatenate([columns for columns, _, _ in self._fitted])
-        self._scales = [scale for _, scale, _ in self._fitted]
-        self._outputs = Ensemble([process for _, _, process in self._fitted])
+        columns, self._scales, batches = zip(*self._fits(Y), strict=True)
+        self._columns, self._scales = np.concatenate(columns), np.concatenate(self._scales)
+        self._outputs, self._used = Ensemble(batches), sorted(set(self._scales.tolist()))
         self._direction, self._shift = self.relevance.direction[self._columns], np.zeros(len(self._columns))
         boundary = classification(self._U[0], failed) if failed.any() else None
         self._failures = None if boundary is None else Ensemble([boundary])
         self.has_failures = boundary is not None
         self._caution = np.array([_caution(run) if boundary else 0.0])
+        # No move, then a short step up each ordered axis, then one down.
+        steps = self._step * np.eye(run.n_var)[:, self._inputs.ordered]
+        self._moves = np.vstack([0 * steps[:1], steps, -steps])
+        self._shifts = self._moves @ np.eye(run.n_var)[self._inputs.ordered]
 
-    def _fits(self, Y: Floats) -> list[tuple[Ints, int, Process]]:
+    def _fits(self, Y: Floats) -> Iterator[Fit]:
         """The outputs that matter most get a kernel each. Planes share one, and so do the rest."""
-        U, varied = self._U[0][self._rows], np.ptp(Y, axis=0) > 1 / HUGE
-        planar = _planar(U, Y) & varied
-        ranked = self.relevance.outputs
-        own = ranked[varied[ranked] & ~planar[ranked]]
-        own = own[: int(np.clip(OWN_WORK // len(Y) ** 2, FEWEST_OWN, MOST_OWN))]
-        rest = varied & ~planar
+        U, varied = self._U[0], (Y != Y[0]).any(axis=0)
+        planar = _planar(U[self._rows], Y) & varied & (self._clipped == 0)
+        rest, ranked = varied & ~planar, self.relevance.outputs
+        own = ranked[rest[ranked]][: min(max(OWN_WORK // len(Y) ** 2, FEWEST_OWN), MOST_OWN)]
         rest[own] = False
-        fits = [self._fit(output, np.array([output])) for output in own.tolist()]
+        if len(own):
+            yield self._fit(own.tolist(), own[:, None])
         if rest.any():
-            fits.append(self._fit(SHARED, np.flatnonzero(rest)))
-        if planar.any() or not fits:
+            yield self._fit([SHARED], np.flatnonzero(rest)[None])
+        if planar.any() or not varied.any():
             columns = np.flatnonzero(planar if planar.any() else ~varied)
-            kernel = Kernel.first(U.shape[1])._replace(shares=np.full(4, 2 * LEAST_SHARE))
-            kernel = kernel._replace(metric=1 / (U.std(axis=0) + 1e-3 * U.std() + 1e-100))
-            unwarped = Warp(*np.full((2, len(columns)), np.nan))
-            fits.append((columns, 0, regression(U, Y[:, columns], kernel, unwarped, 0, (), 0 * columns)))
-        return fits
-
-    def _fit(self, key: int, columns: Ints) -> tuple[Ints, int, Process]:
-        """On the scale of the inputs that suits these outputs best. A failure's outputs count if they arrived."""
-        tuning, Y = self.tuning, self._Y[:, columns]
-        rows = np.flatnonzero(np.isfinite(Y).all(axis=1))
-        early = len(rows) < 2 * self._inputs.size + 6
-        retrial = early or key not in tuning.scales or (tuning.fits + key) % RETRIAL == 0
-        warpable = columns.tolist() if len(columns) <= ALL_PROBED else []
-        rewarp = {(tuning.fits * REWARPED + i) % len(warpable) for i in range(REWARPED) if warpable}
-        turns = key in self.relevance.outputs[: min(self.relevance.n_leading, TURNING)]
-        fits = {}
-        for scale in self._inputs.scales if retrial else [tuning.scales[key]]:
-            kernel = tuning.kernels.get((key, scale))
-            is_rival = scale != tuning.scales.get(key)
-            steps = FIRST_STEPS if kernel is None else EARLY_STEPS if early or is_rival else LATER_STEPS
-            warps = np.full((len(columns), 2), np.nan)
-            for place, column in enumerate(warpable):
-                warps[place] = tuning.warps.get((column, scale), np.nan)
-            kernel = kernel or Kernel.first(self._inputs.size, turns)
-            fits[scale] = fit = regression(
-                self._U[scale][rows],
-                Y[rows],
-                kernel,
-                Warp(*warps.T),
-                steps,
-                sorted(rewarp),
-                self._clipped[columns],
+            stretch = 1 / (U.std(axis=0) + 1e-3 * U.std() + 1e-100)
+            plane = Kernel.first(U.shape[1])._replace(metric=stretch, shares=np.full(4, 2 * LEAST_SHARE))
+            straight, none = Warp(*np.full((2, 1, len(columns)), np.nan)), columns[:0]
+            fit = regression(
+                U[None], self._Y[None, :, columns], [plane], straight, 0, none, 0 * columns[None]
             )
-            tuning.kernels[key, scale] = fit.kernel
-            for place in rewarp:
-                bent = fit.warp.width[place] < 1e3 * np.ptp(Y[rows, place])
-                pair = float(fit.warp.centre[place]), float(fit.warp.width[place])
-                tuning.warps[warpable[place], scale] = pair if bent else (np.nan, np.nan)
-        tuning.scales[key] = scale = max(fits, key=lambda scale: fits[scale].evidence + (scale == 0))
-        return columns, scale, fits[scale]
+            yield columns, np.zeros(1, np.intp), fit[0]
+
+    def _fit(self, keys: list[int], columns: Ints) -> Fit:
+        """A process for each row of `columns`, on the scale of the inputs that suits it best."""
+        tuning, size, width = self.tuning, self._inputs.size, columns.shape[1]
+        early = len(self.ids) < 2 * size + 6
+        trials = [
+            (row, key, scale)
+            for row, key in enumerate(keys)
+            for scale in self._inputs.scales
+            if early or scale == tuning.scales.get(key, scale) or (tuning.fits + key) % RETRIAL == 0
+        ]
+        rows, _, scales = np.array(trials).T
+        turning = self.relevance.outputs[: min(self.relevance.n_leading, TURNING)].tolist()
+        known = [tuning.kernels.get((key, scale)) for _, key, scale in trials]
+        kernels = [
+            kernel or Kernel.first(size, key in turning)
+            for kernel, (_, key, _) in zip(known, trials, strict=True)
+        ]
+        steps = EARLY_STEPS if early or None in known else LATER_STEPS
+        warps = np.full((len(rows), width, 2), np.nan)
+        rewarp = (
+            np.arange(tuning.fits * REWARPED, (tuning.fits + 1) * REWARPED)[: width * (width <= ALL_PROBED)]
+            % width
+        )
+        names = [
+            [(column, scale) for column in columns[row].tolist()] for row, _, scale in trials if len(rewarp)
+        ]
+        if names:
+            warps[:] = [[tuning.warps.get(name, (np.nan, np.nan)) for name in row] for row in names]
+
+        Y = self._Y[:, columns[rows]].swapaxes(0, 1)
+        U = np.array([self._U[scale] for scale in scales.tolist()])
+        fit, evidence, improved = regression(
+            U, Y, kernels, Warp(*warps.transpose(2, 0, 1)), steps, rewarp, self._clipped[columns[rows]]
+        )
+        best: dict[int, int] = {}
+        bent = fit.width < 1e3 * (np.fmax.reduce(Y, axis=1) - np.fmin.reduce(Y, axis=1))
+        found = np.where(bent, [fit.centre, fit.width], np.nan).transpose(1, 2, 0)
+        for trial in np.argsort(evidence + (scales == 0)).tolist():
+            row, key, scale = trials[trial]
+            best[row], tuning.scales[key], tuning.kernels[key, scale] = trial, scale, improved[trial]
+            tuning.warps.update(
+                {names[trial][place]: tuple(found[trial, place].tolist()) for place in rewarp}
+            )
+        chosen = np.array([best[row] for row in range(len(keys))])
+        return columns.ravel(), scales[chosen], fit.only(chosen)
 
     def anchor(self, id: int) -> None:
         """Make the exact outputs pass through this success, whatever the rounding."""
@@ -142,18 +162,13 @@ class Surrogate:
 
     def metric(self) -> Floats:
         """Squared distances as the doubtful outputs feel them, with a determinant of 1."""
-        ordered, total = self._inputs.ordered, 0.0
-        sums = np.zeros((len(ordered), len(ordered)))
-        for _, scale, process in self._fitted:
-            slopes = self._inputs.rescaled(self._origin, scale)[1][ordered]
-            transform = process.covariance.transform[: len(ordered)] * slopes[:, None]
-            shares = process.covariance.shares
-            doubt = min(float(process.deviation.mean() * np.sqrt(shares.sum())), 1.0)
-            sums += doubt * transform @ transform.T
-            total += doubt
-        sums += np.diag(
-            sums.diagonal() * 1e-10 + 1e-8 / (self._step * 1e4) ** 2 * (total + 1) / self._run.n_var
-        )
+        ordered, outputs = self._inputs.ordered, self._outputs
+        transforms = outputs.transform[:, : len(ordered)] * self._scale_slopes(self._origin)[..., None]
+        deviations = np.bincount(outputs.owner, outputs.deviation) / np.bincount(outputs.owner)
+        doubts = np.minimum(deviations[:, None, None] * np.sqrt(outputs.shares[:4].sum(axis=0)), 1)
+        sums = (doubts * transforms @ transforms.mT).sum(axis=0)
+        floor = 1e-16 / self._step**2 * (doubts.sum() + 1) / self._run.n_var
+        sums += np.diag(sums.diagonal() * 1e-10 + floor)
         metric = np.eye(self._run.n_var)
         metric[np.ix_(ordered, ordered)] = sums / np.exp(np.linalg.slogdet(sums)[1] / max(len(ordered), 1))
         return metric
@@ -176,7 +191,7 @@ class Surrogate:
 
     def at(self, x: Floats, optimism: float | Floats = 0.0) -> tuple[Floats, Floats]:
         """The pieces at one point, and their slopes as rows."""
-        pieces = self._run.pieces(*self.tangent(x, optimism)).clip(-HUGE, HUGE)
+        pieces = self._run.pieces(*self.tangent(x, optimism))
         return pieces[0], (pieces[1 : 1 + len(x)] - pieces[1 + len(x) :]).T / (2 * self._step)
 
     def gauss_newton(self, x: Floats) -> Floats | None:
@@ -189,23 +204,24 @@ class Surrogate:
 
     def tangent(self, x: Floats, optimism: float | Floats) -> tuple[Floats, Floats]:
         """x, a short step up each axis and one down, with the outputs there as their slopes foretell."""
-        inputs, outputs = self._inputs, self._outputs
+        outputs = self._outputs
         rows = outputs.at(self._features(x[None]), self._lean(optimism))
-        warped = ((rows[0] + self._shift) * outputs.unit + outputs.mean).clip(-200, 200)
-        slopes = rows[1 : 1 + len(inputs.ordered)] * (
-            self._step * outputs.unit * outputs.warp.width * np.cosh(warped)
+        warped = np.minimum(np.maximum((rows[0] + self._shift) * outputs.unit + outputs.mean, -200), 200)
+        slopes = rows[1 : 1 + self._moves.shape[1]] * (outputs.unit * outputs.warp.width * np.cosh(warped))
+        if self._used != [0]:
+            slopes *= self._scale_slopes(x)[outputs.owner].T
+        Y = self._nearest[None].repeat(len(self._moves), axis=0)
+        Y[:, self._columns] = self._moves @ slopes + (
+            outputs.warp.centre + outputs.warp.width * np.sinh(warped)
         )
-        if any(self._scales):
-            by_scale = {scale: inputs.rescaled(x, scale)[1][inputs.ordered] for scale in set(self._scales)}
-            slopes *= np.array([by_scale[scale] for scale in self._scales])[outputs.owner].T
-        Y = np.tile(self._nearest, (1 + 2 * len(x), 1))
-        changes = np.zeros((len(x), len(warped)))
-        changes[inputs.ordered] = slopes
-        Y[:, self._columns] = outputs.warp.invert(warped) + np.vstack([0 * warped, changes, -changes])
-        steps = np.zeros((1 + 2 * len(x), len(x)))
-        steps[1 + inputs.ordered, inputs.ordered] = self._step
-        steps[1 + len(x) + inputs.ordered, inputs.ordered] = -self._step
-        return x + steps, Y
+        return x + self._shifts, Y
+
+    def _scale_slopes(self, x: Floats) -> Floats:
+        """For each process, the slopes of its ordered inputs."""
+        slopes = np.empty((3, len(x)))
+        for scale in self._used:
+            slopes[scale] = self._inputs.rescaled(x, scale)[1]
+        return slopes[self._scales][:, self._inputs.ordered]
 
     def risk(self, X: Floats) -> Floats:
         """Above 0 where a design looks too likely to fail."""
@@ -232,10 +248,10 @@ class Surrogate:
         return np.asarray(-self._direction * (optimism[self._columns] if np.ndim(optimism) else optimism))  # type: ignore[index]
 
     def _features(self, X: Floats) -> Floats:
-        by_scale = {
-            scale: self._inputs.features(X, scale) - self._offsets[scale] for scale in set(self._scales)
-        }
-        return np.array([by_scale[scale] for scale in self._scales])
+        features = np.empty((3, len(X), self._inputs.size))
+        for scale in self._used:
+            features[scale] = self._inputs.features(X, scale) - self._offsets[scale]
+        return features[self._scales]
 
     def _predict(self, X: Floats, with_doubt: bool) -> tuple[Floats, Floats]:
         means, deviations = self._outputs.predict(self._features(X), with_doubt)
