@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
-from parsimo.solvers.model_solve import ModelSolve, bounding_box
 from parsimo.models.rbf import fit_rbf
+from parsimo.solvers.model_solve import ModelSolve, bounding_box
 
 
 def solver(outputs, n_var=2, seed=0):

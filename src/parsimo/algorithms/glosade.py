@@ -22,11 +22,11 @@ from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import Points
 from parsimo.models.distances import smallest, squared_distances
 from parsimo.models.grnn import grnn
-from parsimo.solvers.model_solve import ModelSolve
 from parsimo.models.rbf import leave_one_out
 from parsimo.models.uncertainty import uncertainty_order
 from parsimo.operators.differential import binomial, displaced, mirror_or_clip, partners, rand_1
 from parsimo.operators.feasibility import fittest
+from parsimo.solvers.model_solve import ModelSolve
 
 from .phases import Batch, replace_parents
 from .settings import check_counts, check_number, check_optional_counts

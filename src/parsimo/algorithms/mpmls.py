@@ -15,8 +15,8 @@ from numpy.random import Generator
 from parsimo.core.algorithm import Proposal, Run
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import total_violation
-from parsimo.solvers.model_solve import bounding_box
 from parsimo.operators.differential import binomial, displaced, mirror_or_clip, partners
+from parsimo.solvers.model_solve import bounding_box
 
 from .phases import Batch
 from .settings import check_counts, check_interval, check_number, check_optional_counts

@@ -6,8 +6,8 @@ from parsimo.core.algorithm import Proposal, Run
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import Points
 from parsimo.models.distances import nearest, squared_distances
-from parsimo.solvers.model_solve import ModelSolve
 from parsimo.operators.feasibility import feasibility_order
+from parsimo.solvers.model_solve import ModelSolve
 
 from .surrogate_de import as_evaluated, fit, fresh_trials
 

@@ -12,19 +12,9 @@ from parsimo.core.problem import Problem
 from parsimo.core.reading import user_path
 from parsimo.core.toml_files import Number, Table, Whole, as_list, read_toml
 from parsimo.core.variables import Choice, Integer, Real, Variable
-from parsimo.evaluators.command import Command
-from parsimo.evaluators.python_file import PythonFile
 
 from .cluster_table import ClusterTable
-from .shell_words import split_command
-
-
-def _as_arguments(value: Any) -> Any:
-    words = split_command(value) if isinstance(value, str) else as_list(value)
-    return [str(word) if isinstance(word, int | float) else word for word in words]
-
-
-Texts = Annotated[list[str], BeforeValidator(as_list)]
+from .simulator_table import SimulatorTable, Texts
 
 
 class VariableTable(Table):
@@ -57,34 +47,6 @@ class VariableTable(Table):
         if self.choices is not None or self.low is None or self.high is None:
             raise ValueError("give both low and high, or else choices alone.")
         return (Integer if self.integer else Real)(self.low, self.high, self.log, self.step, self.size)
-
-
-class SimulatorTable(Table):
-    command: Annotated[list[str], BeforeValidator(_as_arguments)] | None = None
-    python: str | None = None
-    templates: dict[str, str] = {}  # noqa: RUF012
-    files: Texts = []  # noqa: RUF012
-    output: str | None = None
-    keep: bool = False
-    vectorized: bool = False
-    timeout: Number | None = None
-    retry_timeouts: bool = False
-
-    @model_validator(mode="after")
-    def _is_one_kind(self) -> Self:
-        if (self.command is None) == (self.python is None):
-            raise ValueError('give either command = ["program", "argument"] or python = "model.py:simulate".')
-        kind, others = (
-            ("python", {"templates", "output", "keep"}) if self.python else ("command", {"vectorized"})
-        )
-        for name in self.model_fields_set & others:
-            raise ValueError(f'"{name}" does not go with "{kind}". Remove it.')
-        return self
-
-    def function(self, base: Path) -> Command | PythonFile:
-        if self.python is not None:
-            return PythonFile(self.python, base, self.files)
-        return Command(self.command or [], self.templates, self.files, self.output, self.keep, base)
 
 
 class ColumnTable(Table):
@@ -130,6 +92,7 @@ class Settings(Table):
     variables: dict[str, VariableTable]
     data: dict[str, Annotated[Any, BeforeValidator(_as_data)]] = {}  # noqa: RUF012
     simulator: SimulatorTable | None = None
+    outputs: dict[str, Any] = {}  # noqa: RUF012
     cluster: ClusterTable | None = None
 
 
@@ -172,7 +135,7 @@ def read_study(path: str | Path, only_question: bool = False) -> StudySpec:
             )
     try:
         problem = Problem(
-            simulator.function(path.parent) if simulator else None,
+            simulator.function(path.parent, settings.outputs) if simulator else None,
             {name: table.variable() for name, table in settings.variables.items()},
             minimize=settings.minimize,
             maximize=settings.maximize,

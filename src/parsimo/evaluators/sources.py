@@ -17,6 +17,8 @@ from pathlib import Path
 
 from .files import digest
 
+MODULE = 'the content of module "{}"'
+
 #: Their script is the simulator, or a later argument is. An update of the system must not end a study.
 _RUNNERS = re.compile(
     r"(?:ba|da|z|k|t?c)?sh|(?:python|pypy)[\d.]*|perl|ruby|node|julia|Rscript|octave|matlab|java|[gm]?awk"
@@ -103,7 +105,7 @@ def _called_by(script: str, base: Path) -> dict[str, Path]:
 
 def module_parts(scripts: Sequence[Path], base: Path) -> dict[str, str]:
     return {
-        f'the content of module "{os.path.relpath(path, base)}"': content_digest(path)
+        MODULE.format(os.path.relpath(path, base)): content_digest(path)
         for path in Modules(base).imported_by(scripts)
     }
 

@@ -104,9 +104,9 @@ def _apply_under_one_definition(record: Record, events: list[Event]) -> None:
         rows = np.frombuffer(b"".join(map(itemgetter(2), alike)), "<f8").reshape(-1, width)
         tags = dict(zip(about["tags"], rows[:, n_var:end].T, strict=True))
         record.add_designs(rows[:, :n_var], tags, Origin(about["origin"]), rows[:, end] if width > end else 0)
+    record.add_results(np.frombuffer(b"".join(map(itemgetter(2), by_kind[RESULTS])), record.result_type))
     for _, header, _ in by_kind[SETTINGS]:
         record.set(**json.loads(header))
-    record.add_results(np.frombuffer(b"".join(map(itemgetter(2), by_kind[RESULTS])), record.result_type))
     for _, header, _ in by_kind[FAILURES]:
         record.add_failures({id: Failure(*fields) if fields else None for id, *fields in json.loads(header)})
     record.extras.batches += [(header, data) for _, header, data in by_kind[EXTRAS]]

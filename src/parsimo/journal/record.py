@@ -105,6 +105,8 @@ class Record:
             self.changes.append(changed)
             if "ruled_out" in changed:
                 self._rule_out(**changed["ruled_out"])
+            if "corrected" in changed:
+                self._correct(**changed["corrected"])
 
     def add_designs(
         self, X: Floats, tags: Mapping[str, Floats], origin: Origin = Origin.PROPOSED, scenario: ArrayLike = 0
@@ -202,6 +204,13 @@ class Record:
             self.extras.add(0, {name: as_cells(values) for name, values in unused.items()})
         self.results = Growing(dtype=self.result_type)
         self.results.append(rows, len(rows))
+
+    def _correct(self, rows: list[int], outputs: Mapping[str, list[list[float]]]) -> None:
+        """New values for some result rows, as after a change of unit. A copy of the study has them already."""
+        for name, values in outputs.items():
+            columns = self.definition.layout.slices.get(name)
+            if columns and columns.stop - columns.start == len(values[0]):
+                self.results.view["Y"][rows, columns] = values
 
     def _rule_out(self, judged: int, outside: list[int], withdrawn: list[int]) -> None:
         """Of the first `judged` runs, these and no others break the bounds or rules; and some will never run."""

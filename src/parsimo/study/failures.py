@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from parsimo.core.outcome import Failure
 
-_NUMBERS = re.compile(r"(?<![\w.])[-+]?\d[\w.+-]*")
+#: Numbers but an exit status, and paths, which name the folder of one evaluation.
+_PARTICULARS = re.compile(r"(?<![\w.])(?<!status )[-+]?\d[\w.+-]*|(?<![\w.])/[\w.-]+/\S*")
+_BARE_STATUS = re.compile(r".* (?:exited with status \d+|was killed by \w+)")
 
 
 class FailureGroup(NamedTuple):
@@ -18,8 +20,17 @@ class FailureGroup(NamedTuple):
 
 
 def sort_of(failure: Failure) -> str:
-    """The first line of its reason, without the numbers."""
-    return _NUMBERS.sub("", failure.reason.partition("\n")[0])
+    """Its headline, without the numbers."""
+    return " ".join(_PARTICULARS.sub("", _headline(failure)).split())
+
+
+def _headline(failure: Failure) -> str:
+    """The first line of its reason. An exit status alone says little, so the program's last words join it."""
+    reason = failure.reason.partition("\n")[0]
+    if not _BARE_STATUS.fullmatch(reason) or reason.startswith("the worker"):
+        return reason
+    lines = [line.strip() for line in failure.log.splitlines() if re.search(r"[^\W\d]{2}", line)]
+    return f"{reason}: {lines[-1][:200]}" if lines else reason
 
 
 def lacks_outputs(reason: str) -> bool:
@@ -33,6 +44,10 @@ def failure_groups(failures: Mapping[int, Failure]) -> list[FailureGroup]:
     for trial, failure in failures.items():
         trials[sort_of(failure)].append(trial)
     return [
-        FailureGroup(failures[ids[0]], ids, len({failures[id].reason for id in ids}) > 1)
+        FailureGroup(_told_apart(failures[ids[0]]), ids, len({_headline(failures[id]) for id in ids}) > 1)
         for ids in sorted(trials.values(), key=len, reverse=True)
     ]
+
+
+def _told_apart(failure: Failure) -> Failure:
+    return failure if "\n" in failure.reason else failure._replace(reason=_headline(failure))

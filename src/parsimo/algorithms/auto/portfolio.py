@@ -13,12 +13,10 @@ from numpy.random import Generator
 from parsimo.core.algorithm import Algorithm, Proposal, Run
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import Points
-from parsimo.operators.sampling import latin_hypercube
 
 from .incumbent import Incumbent, inside
 from .local.search import Leader
 from .local.trust_region import TrustRegion
-from .local.quasi_newton import QuasiNewton
 from .strategy import SOURCE, Context, Standing, Strategy
 
 #: Each strategy, with the gain an evaluation that it is credited with anyway. Ties go to the earlier one.
