@@ -7,8 +7,9 @@ import numpy as np
 
 from parsimo.core.arrays import Floats
 from parsimo.core.definition import Definition
-from parsimo.core.formulas import Constant, Formula, Name, Operation, parts_of
+from parsimo.core.formulas import Constant, Name, Operation
 from parsimo.study.designs import Designs, as_table
+from parsimo.study.fit import Curve
 
 from .columns import Series, is_array
 from .style import AMBER, BLUE, GREY, INK, RED, Chart, Json, axis, figure, label, plain, title
@@ -25,26 +26,21 @@ def array_charts(table: Table) -> list[Chart]:
     if table.answer is None:
         return []
     definition, answer = table.result.definition, _arrays(table.result.answer)
-    fits = [fit for objective in definition.objectives for fit in _compared(objective.value)][:_MOST_ARRAYS]
-    names = list(answer)[:_MOST_ARRAYS]
-    width = sum(answer[name].size for name in names) + sum(np.size(data.value) for _, data in fits)
-    if not width:
-        return []
-    designs = table.designs.take(slice(max(_MOST_CELLS // width, 2)))
-    arrays, charts = _arrays(designs), []
+    fit, names = table.result.fit, list(answer)[:_MOST_ARRAYS]
+    width = sum(answer[name].size for name in names) + (fit.residuals().size if fit else 0)
+    designs = table.designs.take(slice(max(_MOST_CELLS // (width or 1), 2)))
+    arrays, charts = _arrays(designs) if names else {}, []
     table.series += [Series(name, arrays[name]) for name in names]
-    for model, data in fits:
-        if isinstance(model, Name) and model.name in names:
-            index = names.index(model.name)
-        else:
-            index = len(table.series)
-            table.series.append(Series("", model(definition.by_name(designs.X, designs.Y))))
-        charts.append(_fit(index, getattr(model, "name", "model"), data, _abscissa(data, definition, answer)))
+    for curve in fit.curves(designs)[:_MOST_ARRAYS] if fit else ():
+        index = names.index(curve.model_name) if curve.model_name in names else len(table.series)
+        table.series += [Series("", curve.model)] * (curve.model_name not in names)
+        charts.append(_fit(index, curve, _abscissa(len(curve.data), definition, answer)))
+    starts = np.flatnonzero(np.isin(designs.id, table.result.start.id))[:1]
     fitted = {chart.figure["reads"]["series"] for chart in charts}
     for index, name in enumerate(names):
         bounds = list(_bounds(name, definition))
         if bounds or index not in fitted:
-            charts.append(_profile(index, table.series[index], bounds))
+            charts.append(_profile(index, table.series[index], arrays[name][starts], bounds))
     return charts
 
 
@@ -59,26 +55,14 @@ def _arrays(designs: Designs) -> dict[str, Floats]:
     return outputs
 
 
-def _compared(formula: Formula) -> Iterator[tuple[Formula, Constant]]:
-    """What a formula subtracts from an array of data, or divides by one, and that data."""
-    match formula:
-        case Operation("-", (model, Constant(value) as data) | (Constant(value) as data, model)) | Operation(
-            "-", (Operation("/", (model, Constant(value) as data)), Constant(1))
-        ) if np.size(value) > 1:
-            yield model, data
-        case _:
-            for part in parts_of(formula):
-                yield from _compared(part)
-
-
-def _abscissa(data: Constant, definition: Definition, answer: dict[str, Floats]) -> tuple[str, Floats]:
+def _abscissa(size: int, definition: Definition, answer: dict[str, Floats]) -> tuple[str, Floats]:
     """A rising array as long as the data that no formula uses, such as the times; or else the index."""
     used = set(re.findall(r"[\w.]+", " ".join(formula.text for formula in definition.formulas)))
     for name, values in (definition.data | answer).items():
         values = np.ravel(values)
-        if name not in used and len(values) == np.size(data.value) and (np.diff(values) > 0).all():
+        if name not in used and len(values) == size and (np.diff(values) > 0).all():
             return name, values
-    return "element", np.arange(np.size(data.value), dtype=float)
+    return "element", np.arange(size, dtype=float)
 
 
 def _bounds(name: str, definition: Definition) -> Iterator[tuple[str, Floats | float]]:
@@ -107,13 +91,14 @@ def _trace(
     } | ({"meta": "series"} if y is None else {"y": plain(np.broadcast_to(np.ravel(y), len(x)))})
 
 
-def _profile(index: int, series: Series, bounds: list[tuple[str, Floats | float]]) -> Chart:
+def _profile(index: int, series: Series, starts: Floats, bounds: list[tuple[str, Floats | float]]) -> Chart:
     x = np.arange(series.values.shape[1], dtype=float)
     traces = [
         *(
             _trace(text, x if np.size(y) > 1 else x[[0, -1]], y, RED, "lines", dash="dash")
             for text, y in bounds
         ),
+        *(_trace("the start", x, values, AMBER) for values in starts),
         _trace("the answer", x, series.values[0], GREY),
         _trace("the design shown", x, None, BLUE),
     ]
@@ -124,11 +109,11 @@ def _profile(index: int, series: Series, bounds: list[tuple[str, Floats | float]
     )
 
 
-def _fit(index: int, name: str, data: Constant, abscissa: tuple[str, Floats]) -> Chart:
-    along, x = abscissa
-    dotted, measured = "markers" if len(x) <= 5 * _MOST_MARKERS else "lines", data.name or "data"
+def _fit(index: int, curve: Curve, abscissa: tuple[str, Floats]) -> Chart:
+    (along, x), name, measured = abscissa, curve.model_name, curve.name
+    dotted = "markers" if len(x) <= 5 * _MOST_MARKERS else "lines"
     traces = [
-        _trace(measured, x, data.value, INK, dotted),
+        _trace(measured, x, curve.data, INK, dotted),
         _trace(f"{name} of the design shown", x, None, BLUE, "lines", width=2.5),
         _trace("", x, None, AMBER, dotted) | {"yaxis": "y2", "less": 0},
     ]

@@ -7,6 +7,7 @@ from parsimo.core.expressions import Objective
 from parsimo.journal.record import Origin
 from parsimo.study.result import Result
 
+from .sample import is_start
 from .style import (
     AMBER,
     BLUE,
@@ -21,6 +22,7 @@ from .style import (
     figure,
     highlight,
     plain,
+    start_dots,
     value_axis,
 )
 from .table import Table
@@ -67,16 +69,33 @@ def _progress(
         )
     ]
     rug = dots("failed", table.members(failed), symbol="line-ns-open", size=9, color=RED)
-    traces += [rug | {"yaxis": "y2"}, _steps("best so far", paid, best), highlight()]
+    traces += [
+        start_dots(table.members(is_start(result) & ~failed)),
+        rug | {"yaxis": "y2"},
+        _steps("best so far", paid, best),
+        highlight(),
+    ]
     # A few wild designs must not flatten the rest.
     typical = np.quantile(values[counts], [0.1, 0.9], method="nearest") if counts.any() else np.empty(0)
-    answer = values[np.isin(evaluated.id, result.answer.id)]
+    answer = values[np.isin(evaluated.id, result.answer.id) | (is_start(result) & feasible)]
     return figure(
         traces,
         _evaluations(paid),
         value_axis(subject, np.concatenate([best, typical, answer])),
         _HEIGHT,
         {"x": table.plotted(paid), "y": column},
+        shapes=[
+            {
+                "type": "line",
+                "x0": after,
+                "x1": after,
+                "yref": "paper",
+                "y0": 0,
+                "y1": 1,
+                "line": {"color": GREY, "dash": "dot"},
+            }
+            for after, _ in result.revisions
+        ],
         yaxis2={"overlaying": "y", "range": [-0.03, 1], "visible": False, "fixedrange": True},
     )
 

@@ -1,7 +1,7 @@
 """The trade-off front: a scatter for two or three objectives, and parallel coordinates beyond."""
 
-from .sample import on_front
-from .style import BLUE, GREY, Chart, Json, axis, dots, figure, goal, highlight, title, value_axis
+from .sample import is_start, on_front
+from .style import BLUE, GREY, Chart, Json, axis, dots, figure, goal, highlight, start_dots, title, value_axis
 from .table import Table
 from .words import ends
 
@@ -46,6 +46,7 @@ def _scatter(table: Table, x: int, y: int, shade: int | None) -> Json:
     traces = [
         dots("beaten", table.members(result.evaluated.feasible & ~leading), color=GREY, size=5, opacity=0.7),
         dots("on the front", table.members(leading), **look),
+        start_dots(table.members(is_start(result) & ~result.evaluated.failed)),
         highlight(),
     ]
     across, up = (value_axis(objectives[i], F[:, i]) for i in (x, y))

@@ -92,6 +92,7 @@ def _render(template: str, table: Table, failures: list[FailureGroup], **parts: 
             result=result,
             title=result.definition.name or (result.path.stem if result.path else "Study"),
             headline=words.headline(result),
+            remarks=words.remarks(result),
             ending=ENDINGS[result.stop_reason],
             table=table,
             failures=failures,

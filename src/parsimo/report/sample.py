@@ -12,6 +12,10 @@ def on_front(result: Result) -> Bools:
     return np.isin(result.evaluated.id, result.front.id)
 
 
+def is_start(result: Result) -> Bools:
+    return np.isin(result.evaluated.id, result.start.id)
+
+
 def best_first(result: Result) -> Ints:
     """The rows of `result.evaluated`: the front, the other feasible ones, the misses, then the failures."""
     return np.lexsort((result.evaluated.minimized[:, 0], result.shortfall, ~on_front(result)))
@@ -33,6 +37,7 @@ def telling_order(result: Result) -> Ints:
         (shuffled[on_front(result)[shuffled]], 1),
         (shuffled[evaluated.failed[shuffled]], 10),
         (best, 10),
+        (np.flatnonzero(is_start(result)), 0.01),
         (best[:_FIRST_PAGE], 0.02),
         (F.argmin(axis=0), 0.01),
     ):

@@ -62,6 +62,10 @@ def dots(name: str, rows: str, **marker: Any) -> Json:
     return {"type": "scatter", "mode": "markers", "name": name, "rows": rows, "marker": marker}
 
 
+def start_dots(rows: str) -> Json:
+    return dots("the start", rows, color=AMBER, size=13, symbol="star", line={"color": "white", "width": 0.7})
+
+
 def highlight(line: bool = False, legend: bool = True) -> Json:
     """It marks the design that is shown."""
     ring = {"size": 17, "symbol": "circle-open", "color": RED if legend else INK, "line": {"width": 2.5}}

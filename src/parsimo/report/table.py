@@ -12,7 +12,7 @@ from parsimo.study.margins import element_name
 from parsimo.study.result import Result
 
 from .columns import Column, Series, of_any, of_output, of_variables, of_whole, packed
-from .sample import best_first, on_front, telling_order
+from .sample import best_first, is_start, on_front, telling_order
 from .standing import Limits, State, margin_of, positions
 from .words import number
 
@@ -79,11 +79,21 @@ class Table:
     def _statuses(self) -> list[str]:
         designs, result = self.designs, self.result
         statuses = np.select(
-            [designs.failed, ~designs.eligible, ~designs.feasible, np.isin(designs.id, result.front.id)],
-            ["failed", "not allowed", "infeasible", _leading(result)],
+            [
+                designs.failed,
+                designs.outside,
+                ~designs.eligible,
+                ~designs.feasible,
+                np.isin(designs.id, result.front.id),
+            ],
+            ["failed", "not allowed", "from another simulator", "infeasible", _leading(result)],
             "feasible",
         )
-        notes = np.where(designs.origin == Origin.PROPOSED, "", ", warm start")
+        notes = np.select(
+            [np.isin(designs.id, result.start.id), designs.origin != Origin.PROPOSED],
+            [", start", ", warm start"],
+            "",
+        )
         return list(map(str, np.strings.add(statuses, notes)))
 
     def _filters(self) -> dict[str, Bools]:
@@ -92,7 +102,9 @@ class Table:
             _leading(self.result): on_front(self.result),
             "feasible": evaluated.feasible,
             "infeasible": evaluated.eligible & ~evaluated.feasible,
-            "not allowed": ~evaluated.eligible & ~evaluated.failed,
+            "not allowed": evaluated.outside & ~evaluated.failed,
+            "start": is_start(self.result),
+            "from another simulator": evaluated.origin == Origin.FOREIGN,
             "warm start": evaluated.origin != Origin.PROPOSED,
             "failed": evaluated.failed,
         }

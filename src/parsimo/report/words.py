@@ -6,6 +6,7 @@ import numpy as np
 
 from parsimo.core.arrays import Floats
 from parsimo.core.errors import listed
+from parsimo.journal.record import Origin
 from parsimo.study.result import Result
 
 
@@ -50,6 +51,31 @@ def duration(seconds: float) -> str:
 def time_unit(seconds: float) -> tuple[float, str]:
     units = ((86_400, "days"), (3_600, "hours"), (60, "minutes"), (1, "s"))
     return next((unit for unit in units if seconds >= (2 * unit[0] if unit[0] > 1 else 1)), (0.001, "ms"))
+
+
+def remarks(result: Result) -> list[str]:
+    """What else the reader must know of the answer."""
+    said, answer, objectives = [], result.answer, result.definition.objectives
+    if result.revisions:
+        after, changes = result.revisions[-1]
+        said.append(
+            f"The question was changed after {counted(after, 'evaluation')}: {'; '.join(changes[:10])}."
+        )
+    leading = result.front if result.feasible else answer
+    if imported := int((leading.origin != Origin.PROPOSED).sum()):
+        subject = "It comes" if len(leading) == 1 else f"{imported:,} of them come{'s' * (imported == 1)}"
+        said.append(
+            f"{subject} from the warm start: this study has not run {'that design' if imported == 1 else 'those'}."
+        )
+    starts = result.start.take(~result.start.failed)
+    if len(starts) and len(objectives) == 1 and result.feasible:
+        start = starts.take(np.lexsort([starts.minimized[:, 0], starts.violation])[:1])
+        before, gain = start.F[0, 0], start.minimized[0, 0] - answer.minimized[0, 0]
+        share = f"{number(100 * abs(gain / before), 3)}% " if before else ""
+        verdict = f"{share}{'better' if gain > 0 else 'worse'} than" if gain else "no better than"
+        flaw = "" if start.feasible[0] else ", which is not feasible"
+        said.append(f"That is {verdict} the start (trial {start.id[0]}, {number(before)}){flaw}.")
+    return said
 
 
 def headline(result: Result) -> tuple[str, str]:

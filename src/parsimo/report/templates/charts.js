@@ -2,6 +2,8 @@
 
 // The buttons are listed, since Plotly's own set can send a chart to its cloud.
 const PLOTLY_CONFIG = { responsive: true, displaylogo: false, showTips: false, modeBarButtons: [["toImage", "autoScale2d", "resetScale2d"]] };
+const DRAFT_DOTS = 300;
+const PAUSE_MS = 350;
 const FADED = "#dde1e8";
 
 class Chart {
@@ -20,30 +22,33 @@ class Chart {
     return bottom > 0 && top < innerHeight;
   }
 
-  async draw() {
+  // A `draft` has fewer dots, and is quick. Returns whether that left any out.
+  async draw(draft) {
     if (this.group.closest("details:not([open])")) return;
     const tab = Math.max(this.tabs.findIndex(({ title }) => title === view.tabs[this.group.id]), 0);
     this.tabs.forEach((button, i) => (button.ariaPressed = i === tab));
     const { data, layout, reads } = structuredClone(this.figures[tab]);
     this.reads = reads;
-    const traces = this.filled(data).filter((trace) => trace.x.length);
+    const traces = this.filled(data, this.reads.axes ? MOST_LINES : draft ? DRAFT_DOTS : MOST_DOTS).filter((trace) => trace.x.length);
     // The user's zoom lasts as long as `uirevision` does. On a touch screen a drag scrolls the page.
     Object.assign(layout, { uirevision: `tab ${this.tabs[tab]?.title}`, dragmode: !matchMedia("(pointer: coarse)").matches && "zoom" });
     await Plotly.react(this.plot, traces, layout, PLOTLY_CONFIG);
     this.pointer.follow();
+    return draft && !reads.axes && this.thinned;
   }
 
   // The first rows are a fair sample of all, so a chart takes the first that match, and some that do not.
-  filled(data) {
+  filled(data, most) {
     const sets = data.filter((trace) => trace.rows !== undefined).map((trace) => ({ trace, has: memberTest(trace.rows), rows: [] }));
-    const most = this.reads.axes ? MOST_LINES : MOST_DOTS;
-    const faded = [];
+    const [faded, mostFaded] = [[], this.reads.axes ? most : most / 2];
     let count = 0;
     for (let row = 0; row < designs.held && sets.length && count < most; row++) {
-      const set = sets.find(({ has }) => has(row));
+      // The start is drawn over what else it is.
+      const set = sets.findLast(({ has }) => has(row));
       if (set && narrowing.matches[row]) count += Boolean(set.rows.push(row));
-      else if (set && faded.length < (this.reads.axes ? most : most / 4) && !set.trace.yaxis) faded.push(row);
+      else if (set && faded.length < mostFaded && !set.trace.yaxis) faded.push(row);
     }
+    this.thinned = count === most || faded.length === mostFaded;
     const look = this.reads.axes ? { mode: "lines", line: { color: FADED, width: 1 } } : { mode: "markers", marker: { color: FADED, size: 4 } };
     const rest = faded.length && this.placed({ type: "scatter", showlegend: false, uid: "faded", ...look }, faded);
     return [
@@ -56,7 +61,7 @@ class Chart {
         }
         const set = sets.find((set) => set.trace === trace);
         if (trace.meta !== "pick") return set ? this.placed(trace, set.rows) : trace;
-        const yaxis = sets.find(({ has }) => has(shownRow))?.trace.yaxis;
+        const yaxis = sets.findLast(({ has }) => has(shownRow))?.trace.yaxis;
         return this.placed(Object.assign(trace, yaxis && { yaxis }), shownRow === null ? [] : [shownRow]);
       }),
     ];
@@ -86,21 +91,27 @@ function heightOn({ worst, best }, value) {
   return value === worst && value === best ? 0.5 : Math.min(Math.max((value - worst) / (best - worst), -0.03), 1.03);
 }
 
-const stale = new Set();
-let drawing = false;
+// The charts that wait to be drawn, and whether each gets a draft first.
+const stale = new Map();
+let [drawing, lastAsked] = [false, 0];
 
-// Charts in sight are drawn at once. The others wait for a pause, so that typing and dragging stay quick.
-async function redraw(some = charts) {
-  for (const chart of some) stale.add(chart);
+// Charts in sight answer at once. The others, and the rest of a draft's dots, wait for a pause in the typing.
+async function redraw(some = charts, draft = false) {
+  for (const chart of some) stale.set(chart, { urgent: true, draft });
   delete document.body.dataset.ready;
-  redraw.asked = performance.now();
+  lastAsked = draft ? performance.now() : 0;
   if (drawing || !window.Plotly) return;
   drawing = true;
   try {
     while (stale.size) {
       await new Promise((resume) => setTimeout(resume));
-      const chart = [...stale].find((chart) => chart.inSight) ?? (performance.now() - redraw.asked > 250 && [...stale][0]);
-      if (chart && stale.delete(chart)) await chart.draw();
+      const paused = performance.now() - lastAsked > PAUSE_MS;
+      const inSight = [...stale.keys()].filter((chart) => chart.inSight);
+      const chart = inSight.find((chart) => stale.get(chart).urgent) ?? (paused && (inSight[0] ?? [...stale.keys()][0]));
+      if (!chart) continue;
+      const { draft } = stale.get(chart);
+      stale.delete(chart);
+      if ((await chart.draw(draft && !paused)) && !stale.has(chart)) stale.set(chart, {});
     }
   } finally {
     drawing = false;

@@ -21,7 +21,7 @@ function fillCard(card, row) {
     const back = card.querySelector(".back");
     back.hidden = row === designs.answer;
     back.onclick = () => pick(designs.answer, card);
-    card.querySelector(".answer-only").hidden = !back.hidden;
+    for (const part of card.querySelectorAll(".answer-only")) part.hidden = !back.hidden;
   }
   card.querySelector(".exact").hidden = card.querySelector(".copy").hidden = false;
   const outputArrays = designs.series.filter(({ name }) => name && having("output").some(({ array }) => array === name));

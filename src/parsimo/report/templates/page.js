@@ -28,18 +28,19 @@ function narrowTo(source) {
   applyNarrowing(true);
 }
 
-function applyNarrowing(dropPick) {
+function applyNarrowing(isNew) {
   narrowing = narrowed(view.narrowing);
   const count = document.getElementById("count");
   count.textContent = countText();
   count.className = narrowing.problem && "problem";
   document.getElementById("clear").hidden = !view.narrowing;
   const picked = columns[TRIAL].values.indexOf(view.picked);
-  if (dropPick && !narrowing.matches[picked]) view.picked = null;
+  if (isNew && !narrowing.matches[picked]) view.picked = null;
   const best = narrowing.matches[designs.answer] ? designs.answer : designs.bestFirst.find((row) => narrowing.matches[row]);
   shownRow = view.picked !== null && picked >= 0 ? picked : best ?? designs.answer;
   table?.narrow();
   showDesign();
+  redraw(charts, isNew);
 }
 
 function pick(row, source) {
@@ -49,6 +50,7 @@ function pick(row, source) {
     table.mark();
     showDesign();
   });
+  redraw();
 }
 
 // The answer's card follows the picks if it stands by the front. A second card comes to where the user picks.
@@ -63,7 +65,6 @@ function showDesign() {
     fillCard(card, shownRow);
   }
   for (const name of document.querySelectorAll(".shown-trial")) name.textContent = text(columns[TRIAL], shownRow);
-  redraw();
 }
 
 // Whatever grows or shrinks above it, `element` stays under the pointer.
