@@ -1,7 +1,7 @@
 """Controls for RVEA-WG's published figures: what does a generator score that never trains?
 
 A tanh output lies in [-1, 1]. Taken as the design itself and clipped to the bounds, it stays near the origin,
-which is optimal on LSMOP1. This prints a Markdown table of mean IGD, plain and shifted.
+which is optimal on LSMOP1. This writes their mean IGD, plain and shifted, to results/rvea-wg-paper.md.
 
     python benchmarks/origin_bias.py --n-obj 3 6 8 10 --runs 5
 """
@@ -10,6 +10,7 @@ import argparse
 from dataclasses import dataclass
 
 import numpy as np
+from pages import write_table
 
 import parsimo as ps
 from parsimo.models import wgan
@@ -52,15 +53,14 @@ def main():
     parser.add_argument("--n-obj", nargs="+", type=int, default=[3, 6, 8, 10])
     parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
-    print(
-        "| Problem | The origin alone | Untrained, clipped | Untrained, scaled |\n| --- | --- | --- | --- |"
-    )
+    rows = [["Problem", "The origin alone", "Untrained, clipped", "Untrained, scaled"]]
     for shifted in False, True:
         for name in options.problems:
             for n_obj in options.n_obj:
                 problem = ps.get_problem(name, n_obj=n_obj, shifted=shifted)
-                cells = [f"{score:.3g}" for score in scores(problem, options.runs)]
-                print(f"| {' | '.join([problem.name, *cells])} |", flush=True)
+                rows.append([problem.name, *(f"{score:.3g}" for score in scores(problem, options.runs))])
+                print(*rows[-1], sep=" | ", flush=True)
+    write_table("rvea-wg-paper.md", "origin-bias", rows)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Times the report on large studies, and writes benchmarks/results/report.md. It needs Chromium.
 
-    python benchmarks/report.py [FOLDER]      # the folder keeps the studies for another time
+python benchmarks/report.py [FOLDER]      # the folder keeps the studies for another time
 """
 
 import resource
@@ -46,7 +46,9 @@ STUDIES = {
         "random",
     ),
     "5,000 variables and 50 limits, `random`": (
-        ps.Problem.from_function(lambda X: X[:, :51] - [0, *[0.99] * 50], [(0, 1)] * 5_000, n_ineq=50, vectorized=True),
+        ps.Problem.from_function(
+            lambda X: X[:, :51] - [0, *[0.99] * 50], [(0, 1)] * 5_000, n_ineq=50, vectorized=True
+        ),
         2_000,
         "random",
     ),

@@ -43,7 +43,9 @@ def test_console_blocks_run(page, cli):
             subprocess.run(command, shell=True, check=True)
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", sorted([*PAGES, *REPOSITORY.glob("benchmarks/**/*.md")]), ids=lambda page: page.name
+)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
         linked = page.parent / target if target else page

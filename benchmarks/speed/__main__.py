@@ -1,4 +1,4 @@
-"""Prints the tables of docs/speed.md. Each peer is timed in the same run as parsimo, and on one thread too.
+"""Writes the tables of benchmarks/results/speed.md. Each peer is timed in the same run, on one thread too.
 
 env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE python benchmarks/speed [PART ...]
 """
@@ -8,8 +8,11 @@ import os
 import sys
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 
-from table import line
+sys.path.append(str(Path(__file__).parents[1]))
+
+from pages import write_table
 
 PARTS = ["evolution", "sapo_step", "wgan", "auto_step", "interfaces", "threads", "growth"]
 ON_REQUEST = ["wgan_gpu"]
@@ -19,10 +22,9 @@ if unknown := set(sys.argv[1:]) - {*PARTS, *ON_REQUEST}:
 os.environ["OMP_NUM_THREADS"] = "1"  # before NumPy and PyTorch load
 compileall.compile_dir(*find_spec("parsimo").submodule_search_locations, quiet=1)  # as pip leaves a package
 
-columns = None
 for part in sys.argv[1:] or PARTS:
+    rows = []
     for row in import_module(part).rows():
-        if columns != row.COLUMNS:
-            columns = row.COLUMNS
-            print("", line(columns), line(["---"] * len(columns)), sep="\n")
-        print(line(row.cells()), flush=True)
+        rows.append(row)
+        print(*row.cells(), sep=" | ", flush=True)
+    write_table("speed.md", part, [rows[0].COLUMNS, *(row.cells() for row in rows)])

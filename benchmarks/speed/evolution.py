@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 from measure import forked
-from table import Row, line, span
+from table import Row, span
 
 import parsimo as ps
 from parsimo.algorithms import get_algorithm
@@ -180,4 +180,4 @@ def _row(what, peer, cases):
 
 
 def _log(row):
-    print(line(row.cells()), file=sys.stderr, flush=True)
+    print(*row.cells(), sep=" | ", file=sys.stderr, flush=True)

@@ -52,10 +52,6 @@ class Growth(NamedTuple):
         return [self.what, *(_cost(timing) if timing else "" for timing in [self.usual, *self.larger])]
 
 
-def line(cells) -> str:
-    return f"| {' | '.join(cells)} |"
-
-
 def rounded(number: float) -> str:
     return f"{number:,.0f}" if number >= 99.5 else f"{number:.3g}"
 

@@ -30,7 +30,7 @@ class RVEAWG(VectorGuided[State]):
     """RVEA whose offspring come from a generator that is trained on the best survivors.
 
     Departures: the generator's range is scaled onto the bounds, of which the paper says nothing. Nor does
-    it give the networks' widths, the batches or the optimizer: docs/rvea-wg-paper.md lists our choices.
+    it give the networks' widths, the batches or the optimizer: see benchmarks/results/rvea-wg-paper.md.
     """
 
     #: Each is five steps of the critic and one of the generator.
