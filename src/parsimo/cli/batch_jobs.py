@@ -30,6 +30,7 @@ from .cluster import KEY_FILE, tls_options
 from .cluster_table import ClusterTable
 
 _TEND_SECONDS = 0.5
+_LEAVE_SECONDS = 2.0
 _RESUBMIT_SECONDS = 60.0
 _STILLBORN_IN_A_ROW = 3
 
@@ -123,6 +124,12 @@ class Jobs:
 
     async def cancel(self) -> None:
         await asyncio.gather(*(job.close() for job in self._live.values()), return_exceptions=True)
+        # Workers that outlive their scheduler end their logs with tracebacks.
+        deadline = time.monotonic() + _LEAVE_SECONDS
+        while self._scheduler.workers and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+        for note in Path().glob("*.ended"):
+            note.unlink()
 
 
 def _cause(error: Exception) -> str:
