@@ -38,7 +38,7 @@ def dask_client(address: str | None, **options: Any) -> Iterator[Any]:
     from distributed import Client
 
     # They log a traceback for each broken connection, where parsimo says what happened and what to do.
-    for library in ("distributed", "tornado", "asyncio"):
+    for library in ("distributed", "distributed.client", "tornado", "asyncio"):
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     try:
         client = Client(address, set_as_default=False, **options)  # type: ignore[no-untyped-call]
