@@ -30,7 +30,9 @@ class Bowl:
         return [*(np.sum((x - centre) ** 2) for centre in (1.5, 0.5)[: self.n_obj]), x[0] - 1.2]
 
     def problem(self, bounds=((-1, 3), (0.1, 2), (-4, 2)), **options):
-        return ps.Problem.from_function(self, bounds, n_obj=self.n_obj, n_ineq=1, **options)
+        return ps.Problem.from_function(
+            self, bounds, n_obj=self.n_obj, n_ineq=1, **{"noise": False} | options
+        )
 
 
 def minimize(problem, budget=20, algorithm="random", **options):
@@ -39,7 +41,7 @@ def minimize(problem, budget=20, algorithm="random", **options):
 
 def line(function, **options):
     """A problem that minimizes the output y of one variable x in [0, 1]."""
-    return ps.Problem(function, {"x": ps.Real(0, 1)}, minimize="y", **options)
+    return ps.Problem(function, {"x": ps.Real(0, 1)}, minimize="y", **{"noise": False} | options)
 
 
 def start_parsimo(*arguments, **options):

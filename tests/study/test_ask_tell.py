@@ -88,7 +88,9 @@ def test_a_success_cannot_be_taken_back_unnoticed():
 
 
 def test_rows_without_trial_numbers_are_found_by_their_rounded_designs():
-    study = ps.Study(ps.Problem.from_function(None, [(0, 1), (-500, 500)] * 2), 300, "random", study=None)
+    study = ps.Study(
+        ps.Problem.from_function(None, [(0, 1), (-500, 500)] * 2, noise=False), 300, "random", study=None
+    )
     trials = study.ask(300)[::-1]
     lines = [",".join(f"{value:.4g}" for value in [*trial.x, trial.id]) for trial in trials]
     Path("told.csv").write_text("\n".join(["x1,x2,x3,x4,f1", *lines, "0.5,0,0.5,0,1"]))

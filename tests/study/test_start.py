@@ -13,7 +13,9 @@ def problem(high=100, **options):
         "t": ps.Real(0, 1, step=0.1),
         "alloy": ps.Choice(["al", "ti", None]),
     }
-    return ps.Problem(lambda area, t, alloy: area.sum() + t, variables, minimize="mass", **options)
+    return ps.Problem(
+        lambda area, t, alloy: area.sum() + t, variables, minimize="mass", noise=False, **options
+    )
 
 
 def test_starts_come_first_as_they_were_written_and_are_paid_once():

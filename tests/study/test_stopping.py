@@ -11,7 +11,7 @@ from parsimo.study.ledger import Ledger
 
 
 def test_stops_at_the_first_design_that_reaches_the_target():
-    problem = ps.Problem(lambda x: x, {"x": ps.Real(0, 1)}, maximize="y")
+    problem = ps.Problem(lambda x: x, {"x": ps.Real(0, 1)}, maximize="y", noise=False)
     result = minimize(problem, 1000, target=0.99, study="run.db")
     assert result.stop_reason == "target"
     assert np.flatnonzero(result.history.F >= 0.99).tolist() == [len(result.history) - 1]

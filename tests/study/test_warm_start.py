@@ -10,6 +10,7 @@ PROBLEM = ps.Problem(
     lambda load, n, alloy: {"mass": 1e6},
     {"load": ps.Real(0, 5000), "n": ps.Integer(1, 9), "alloy": ps.Choice(["al", "=ti"])},
     minimize="mass",
+    noise=False,
 )
 
 

@@ -91,6 +91,8 @@ class Settings(Table):
     start: Annotated[list[dict[str, Any]], BeforeValidator(as_list)] | None = None
     variables: dict[str, VariableTable]
     data: dict[str, Annotated[Any, BeforeValidator(_as_data)]] = {}  # noqa: RUF012
+    scenarios: Any = None
+    noise: bool | None = None
     simulator: SimulatorTable | None = None
     outputs: dict[str, Any] = {}  # noqa: RUF012
     cluster: ClusterTable | None = None
@@ -142,6 +144,8 @@ def read_study(path: str | Path, only_question: bool = False) -> StudySpec:
             constraints=settings.constraints,
             require=settings.require,
             data=_read_data(settings.data, path.parent),
+            scenarios=settings.scenarios,
+            noise=settings.noise,
             vectorized=bool(simulator and simulator.vectorized),
         )
         options = dict(settings.algorithm or {})

@@ -50,9 +50,14 @@ def _facts(result: "Result") -> dict[str, Any]:
         "feasible": result.feasible,
         "front_size": len(result.front),
         "best": next(iter(result.answer), None),
+        "noisy": result.noisy,
         "errors": result.errors,
         "undetermined": result.fit.undetermined if result.fit else [],
-        "margins": [margin._asdict() | {"where": margin.where} for margin in result.margins()],
+        "margins": [
+            margin._asdict()
+            | {name: getattr(margin, name) for name in ("verdict", "error", "where", "scenario")}
+            for margin in result.margins()
+        ],
     }
     return json.loads(json.dumps(facts, default=lambda array: array.tolist()), parse_constant=lambda _: None)  # type: ignore[no-any-return]  # NaN is not JSON
 

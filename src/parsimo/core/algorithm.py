@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -15,7 +15,63 @@ if TYPE_CHECKING:  # reading a study should not pay for numpy.random
     from numpy.random import Generator
     from numpy.typing import ArrayLike
 
+    from .scenario_formulas import ScenarioFormulas
+
 State = TypeVar("State")
+
+
+#: A proposal with one of these tags names single runs, and may repeat a design. The first is the run's
+#: scenario. The second is the id of a design to run again, or NaN for a new one.
+SCENARIO, AGAIN = "scenario", "again"
+
+
+class Replicates(NamedTuple):
+    """Every success, repeats included. With scenarios, a row is one round of them, with NaN for gaps."""
+
+    design: Ints
+    X: Floats
+    #: The mean of each column of [F, G] is the highest mean among the columns of `values` that it owns.
+    values: Floats
+    owners: Ints
+
+
+class Runs(NamedTuple):
+    """A row for each run: the successes in the order of arrival, then the failures, then those pending."""
+
+    design: Ints
+    scenario: Ints
+    done: Bools
+    failed: Bools
+    pending: Bools
+    Y: Floats
+
+
+class ScenarioRuns(Protocol):
+    """A study with scenarios, run by run."""
+
+    count: int
+
+    @property
+    def coordinates(self) -> Floats:
+        """A point of a unit cube for each scenario."""
+
+    @property
+    def run_budget(self) -> int: ...
+
+    @property
+    def runs_spent(self) -> int: ...
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether a formula needs all scenarios at once, as a mean over them does."""
+
+    def runs(self) -> Runs: ...
+
+    def places(self, ids: Ints) -> tuple[Floats, dict[str, Floats]]:
+        """These designs in the unit cube, and their tags."""
+
+    def formulas(self, places: Ints | None = None, split: bool = True) -> ScenarioFormulas:
+        """For outputs in these scenarios, by default all."""
 
 
 class Run(Protocol):
@@ -33,6 +89,14 @@ class Run(Protocol):
     log: Bools
     #: For each axis that is a choice of three or more numbers, those numbers. Its levels rise with them.
     numbers: Mapping[int, Floats]
+    #: None without scenarios. With them, a point is a design in its worst cases, and the budget counts designs.
+    scenarios: ScenarioRuns | None
+
+    @property
+    def noisy(self) -> bool:
+        """Whether repeats differ. It can turn true during a run. `done` has each design's first result alone."""
+
+    def replicates(self) -> Replicates: ...
 
     @property
     def n_con(self) -> int:
@@ -116,6 +180,8 @@ class Algorithm(ABC, Generic[State]):
 
     #: The numbers of objectives that it can take.
     objectives: ClassVar[range] = range(1, 1_000)
+    #: Whether it repeats designs and picks scenarios by itself. Otherwise the study does that for it.
+    plans_runs: ClassVar[bool] = False
 
     def refusal(self, run: Run) -> str | None:
         """Why it cannot take this problem, beyond the number of objectives."""

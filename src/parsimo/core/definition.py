@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -278,33 +278,6 @@ class Definition:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_json, (self.to_json(),)
-
-    def differences(self, now: "Definition") -> Iterator[str]:
-        """How `now` departs from this, the stored definition, in all but its simulator."""
-        old, new = self.space.declared, now.space.declared
-        for name in old | new:
-            if old.get(name) != new.get(name):
-                was, is_now = old.get(name, "absent"), new.get(name, "absent")
-                yield f'variable "{name}" is {was} in the study but {is_now} now'
-        if old == new and list(old) != list(new):
-            yield f"the variables are in the order {listed(old)} in the study but {listed(new)} now"
-        stored, current = self.to_json(), now.to_json()
-        for key in ("minimize", "maximize", "constraints", "require"):
-            if _unspaced(stored[key]) != _unspaced(current[key]):
-                yield f"{key} is [{listed(stored[key])}] in the study but [{listed(current[key])}] now"
-        for name in self.data | now.data:
-            if not np.array_equal(self.data.get(name, np.nan), now.data.get(name, np.nan)):
-                yield f'the data "{name}" have changed'
-        if self.rule_functions != now.rule_functions:
-            yield f"require has {self.rule_functions} function(s) in the study but {now.rule_functions} now"
-        if self.scenarios != now.scenarios:
-            yield "the scenarios are not those of the study"
-        if self.name != now.name:
-            yield f'the problem is "{self.name}" in the study but "{now.name}" now'
-
-
-def _unspaced(texts: Iterable[str]) -> list[str]:
-    return ["".join(text.split()) for text in texts]
 
 
 def stacked(rows: tuple[int, ...], columns: list[Any]) -> Floats:

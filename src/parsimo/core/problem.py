@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -13,7 +14,9 @@ from .arrays import Bools, Floats
 from .definition import Definition, Values
 from .errors import InputError, listed, whole_number
 from .expressions import EQUALITY_TOLERANCE
+from .inputs import Inputs, run_seeds
 from .outcome import Outcome, read_outputs
+from .scenarios import ScenarioSpec
 from .space import Space
 from .variables import Real, Variable
 
@@ -28,6 +31,10 @@ class Problem:
     `simulate` takes each variable as a keyword and returns a dict of outputs; with `vectorized`, it takes
     and returns one array for each name. It may be None for ask/tell. A design that breaks a rule in
     `require` is never evaluated. `data` are measured values and constants for the formulas.
+
+    A design must hold in each of the `scenarios`, whose values reach `simulate` as variables do: every
+    combination of a dict of lists, or a list of dicts. `noise` says whether a repeat can give other outputs;
+    by default a repeat finds out. A parameter `seed` gets a new number for each run.
     """
 
     #: False for the array form, whose function takes one array.
@@ -43,6 +50,8 @@ class Problem:
         constraints: str | Sequence[str] = (),
         require: Rule | Sequence[Rule] = (),
         data: Mapping[str, ArrayLike] | None = None,
+        scenarios: ScenarioSpec = None,
+        noise: bool | None = None,
         vectorized: bool = False,
         name: str = "",
     ) -> None:
@@ -64,10 +73,13 @@ class Problem:
             getattr(simulate, "fingerprint", None),
             sum(map(callable, rules)),
             data,
+            scenarios=scenarios,
+            noise=noise,
         )
+        self.inputs = Inputs(self.definition, simulate)
         self._rule_functions = [(rule, self._wanted_by(rule)) for rule in rules if callable(rule)]
         if simulate is not None and self.by_name:
-            check_signature(simulate, self.definition.space.layout.names)
+            check_signature(simulate, self.inputs.names + ["seed"] * self.inputs.takes_seed)
 
     @classmethod
     def from_function(
@@ -81,6 +93,7 @@ class Problem:
         *,
         tolerance: float = EQUALITY_TOLERANCE,
         require: Rule | Sequence[Rule] = (),
+        noise: bool | None = None,
         name: str = "",
     ) -> Self:
         """The array form: `fun(x)` returns `[f..., g..., h...]`, with g <= 0 and |h| <= `tolerance`.
@@ -104,6 +117,7 @@ class Problem:
             constraints=[f"g{i + 1} <= 0" for i in range(n_ineq)]
             + [f"h{i + 1} == 0 +- {float(tolerance)!r}" for i in range(n_eq)],
             require=require,
+            noise=noise,
             vectorized=vectorized,
             name=name,
         )
@@ -113,7 +127,7 @@ class Problem:
     def from_definition(cls, definition: Definition) -> Self:
         """The problem of a stored study, without its function: enough for ask and tell."""
         problem = cls(None, definition.space.declared, minimize="f")
-        problem.definition = definition
+        problem.definition, problem.inputs = definition, Inputs(definition, None)
         return problem
 
     @property
@@ -150,7 +164,10 @@ class Problem:
         raise InputError(f"{self!r} has no known front. Use ps.hypervolume, which needs none.")
 
     def evaluate(self, X: ArrayLike) -> Values:
-        """Evaluate the rows of X here and now, outside any study. What fails to arrive is NaN."""
+        """Evaluate the rows of X here and now, outside any study: once in each scenario.
+
+        The values are worst cases. What fails to arrive is NaN.
+        """
         try:
             designs = np.atleast_2d(np.asarray(X, dtype=float))
         except (TypeError, ValueError):
@@ -159,21 +176,34 @@ class Problem:
             raise InputError(
                 f"X has shape {designs.shape}. Give one row of {self.n_var} values for each design."
             )
-        outcome = self.simulate(designs)
+        count, runs = len(self.definition.scenarios), designs
+        if not self.inputs.is_design_alone:
+            ids = np.arange(len(designs) * count)
+            seeds = (
+                run_seeds(0, 0 * ids)
+                if self.definition.noise is False
+                else run_seeds(secrets.randbits(31), ids)
+            )
+            runs = np.column_stack([designs[ids // count], ids % count, seeds])
+        outcome = self.simulate(runs)
         for failure in outcome.failures.values():
             if failure.kind == "setup":
                 raise InputError(f"Cannot evaluate: {failure.reason}")
         if raised := [failure.reason for failure in outcome.failures.values() if failure.log]:
             logger.warning(
-                "%d of %d evaluations failed, the first with %s", len(raised), len(designs), raised[0]
+                "%d of %d evaluations failed, the first with %s", len(raised), len(runs), raised[0]
             )
         definition = self.definition.sized(outcome.sizes) if outcome.layout else self.definition
-        if definition.misfit and len(outcome.failures) < len(designs):
+        if definition.misfit and len(outcome.failures) < len(runs):
             raise InputError(f"Cannot evaluate: {definition.misfit.reason}")
-        return definition.values(designs, outcome.Y)
+        if count == 1:
+            return definition.values(designs, outcome.Y)
+        F, G, H = definition.values(designs, outcome.Y.reshape(len(designs), count, -1))
+        H = np.take_along_axis(H, abs(H).argmax(axis=1)[:, None], axis=1)[:, 0]
+        return Values((F * definition.signs).max(axis=1) * definition.signs, G.max(axis=1), H)
 
     def simulate(self, X: Floats) -> Outcome:
-        """Call the function on the rows of X. Whatever goes wrong in it is returned as a failure."""
+        """Call the function on runs, as `Inputs` has them. Whatever goes wrong in it is returned as a failure."""
         # In a square batch, swapped rows and columns would go unnoticed.
         if self.vectorized and not self.by_name and len(X) == len(self.definition.outputs) > 1:
             return Outcome.joined([self.simulate(X[:1]), self.simulate(X[1:])])
@@ -192,11 +222,12 @@ class Problem:
     def _call(self, X: Floats) -> object:
         if self.function is None:
             raise InputError("This problem has no function to call. Give it one, or use ask and tell.")
-        space = self.definition.space
+        inputs = self.inputs
         try:
             if self.by_name:
-                return self.function(**(space.arguments(X) if self.vectorized else space.design(X[0])))
-            return self.function((X if self.vectorized else X[0]).copy())
+                return self.function(**(inputs.many(X) if self.vectorized else inputs.one(X[0])))
+            runs = X if self.vectorized else X[0]
+            return self.function(runs[..., : self.n_var].copy(), **inputs.conditions(runs))
         except Exception as error:
             return error
         except SystemExit as error:  # a script's sys.exit() fails its design, not the run

@@ -16,8 +16,8 @@ import cloudpickle
 
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed
+from parsimo.core.inputs import Inputs
 from parsimo.core.outcome import Outcome, read_outputs
-from parsimo.core.space import Space
 
 from .command import ENDED, TOO_MUCH_OUTPUT, Command, log_tail, too_much_output
 from .guardian import GRACE_SECONDS, Guardian
@@ -44,7 +44,7 @@ class Pool:
         self._closing = threading.Event()
         problem = cloudpickle.loads(job.problem) if job.is_command else None
         self._command: Command | None = problem and problem.function
-        self._space: Space | None = problem and problem.definition.space
+        self._inputs: Inputs | None = problem and problem.inputs
 
     def check(self) -> None:
         """Start one worker, to learn before any evaluation whether the function loads."""
@@ -107,8 +107,8 @@ class Pool:
     def recover(self, X: Floats, label: int) -> Outcome | None:
         """A result that a killed run had no time to store."""
         for folder in self._folders.glob(f"trial-{label}-*"):
-            assert self._command and self._space
-            if outcome := self._command.recover(self._space.design(X[0]), folder, self._job.outputs):
+            assert self._command and self._inputs
+            if outcome := self._command.recover(self._inputs.one(X[0]), folder, self._job.outputs):
                 return _with_folder(outcome, folder)
         return None
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from parsimo.core.importing import load_object, split_reference
+from parsimo.core.inputs import has_seed_parameter
 from parsimo.core.problem import check_signature
 
 from .files import PathLike, digest, read_files, write_files
@@ -14,6 +15,9 @@ from .files import PathLike, digest, read_files, write_files
 
 class PythonFile:
     """`reference` reads "model.py:simulate". It and `files` are carried to a machine that lacks `base`."""
+
+    #: Known only once it is loaded.
+    takes_seed = True
 
     def __init__(self, reference: str, base: Path, files: Iterable[PathLike] = ()) -> None:
         source, self._name = split_reference(reference)
@@ -34,7 +38,8 @@ class PythonFile:
             if self._sources:
                 self._reference = f"{next(iter(self._files))}:{self._name}"
         os.chdir(self._base)
-        check_signature(self._function, variables)
+        self.takes_seed = has_seed_parameter(self._function)
+        check_signature(self._function, variables + ["seed"] * (self.takes_seed and "seed" not in variables))
 
     @cached_property
     def _function(self) -> Callable[..., Any]:

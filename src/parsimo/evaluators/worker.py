@@ -19,7 +19,7 @@ def serve(connection: "Connection") -> None:
     try:
         problem = load_as_main(job.problem, job.home)
         if isinstance(problem.function, PythonFile):
-            problem.function.load(problem.definition.space.names, scratch)
+            problem.function.load(problem.inputs.names, scratch)
     except Exception as error:
         connection.send(str(error) if isinstance(error, ParsimoError) else f"{type(error).__name__}: {error}")
         return
@@ -29,7 +29,7 @@ def serve(connection: "Connection") -> None:
         ids, X, folder = connection.recv()
         start = time.time()
         if isinstance(problem.function, Command):
-            outcome = problem.function.evaluate(definition.space.design(X[0]), folder, definition.outputs)
+            outcome = problem.function.evaluate(problem.inputs.one(X[0]), folder, definition.outputs)
             for row, failure in outcome.failures.items():
                 outcome.failures[row] = failure._replace(log=failure.log or log_tail(folder))
         else:

@@ -56,7 +56,9 @@ def run_cells(
 ) -> dict[Cell, str]:
     """Returns why each run that failed did so. Runs that another process has claimed are left to it."""
     # A whole run is one evaluation of this problem, so a grid has the workers and clusters that a study has.
-    whole_runs = Problem(partial(_run, cells), {"index": Integer(0, len(cells))}, minimize="seconds")
+    whole_runs = Problem(
+        partial(_run, cells), {"index": Integer(0, len(cells))}, minimize="seconds", noise=False
+    )
     waiting = deque(range(len(cells)))
     claims: dict[int, BaseFileLock] = {}
     busy: set[int] = set()

@@ -14,6 +14,7 @@ from parsimo.core.inputs import run_seeds
 from parsimo.core.outcome import Failure, Outcome, as_cells
 
 from .extras import Extras
+from .grouping import Grouping
 
 
 class Origin(IntEnum):
@@ -55,6 +56,7 @@ class Record:
         self.failure_log: list[tuple[int, Failure | None]] = []
         self.extras = Extras()
         self._first_pending = 0
+        self._grouping = Grouping()
 
     @property
     def n_pending(self) -> int:
@@ -68,6 +70,11 @@ class Record:
     def handed_out(self) -> int:
         """Designs below this id were given out by `ask`. The rest of a generation waits its turn."""
         return int(self.settings.get("handed_out", 0))
+
+    @property
+    def design(self) -> Ints:
+        """For each run, the id of the first run of its design. Another simulator's runs are kept apart."""
+        return self._grouping.designs(self.X.view, self.origin.view == Origin.FOREIGN.value)
 
     @property
     def noisy(self) -> bool:

@@ -33,7 +33,9 @@ class BuiltIn(Problem):
         best_known: float | None = None,
     ) -> Self:
         """`formula` and `front` must be module-level functions or partials of them, so that it pickles."""
-        problem = cls.from_function(formula, bounds, n_obj, n_ineq, n_eq, vectorized=True, name=name)
+        problem = cls.from_function(
+            formula, bounds, n_obj, n_ineq, n_eq, vectorized=True, noise=False, name=name
+        )
         problem._front, problem.best_known = front, best_known
         return problem
 

@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from parsimo.core.algorithm import Proposal
+from parsimo.core import limits
+from parsimo.core.algorithm import AGAIN, SCENARIO, Proposal, Replicates, ScenarioRuns
 from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.core.definition import Definition
 from parsimo.core.growing import Growing
@@ -12,7 +13,7 @@ from parsimo.core.points import Points
 from parsimo.core.problem import Problem
 from parsimo.core.smooth import SmoothFormulas
 from parsimo.core.space import Space
-from parsimo.journal.record import Record
+from parsimo.journal.record import Origin, Record
 from parsimo.rules import nearest_allowed
 
 from .repeats import Keys, Repeats
@@ -54,6 +55,8 @@ class _Derived:
 
 
 class Archive:
+    scenarios: ScenarioRuns | None = None
+
     def __init__(self, problem: Problem, record: Record) -> None:
         self._problem, self._record = problem, record
         self._space = space = problem.definition.space
@@ -61,6 +64,8 @@ class Archive:
         self.levels, self.unordered = space.levels, space.unordered
         self.bounds, self.log, self.numbers = space.bounds, space.log, space.numbers
         self._repeats = Repeats(space)
+        #: The number of runs at which a rule will end the study, if that comes before its budget.
+        self.horizon = limits.BUDGET
         #: What would be evaluated for points of the unit cube, in the user's units.
         self.designs = nearest_allowed(problem.definition)
         self._cache = _Derived(record.definition, space)
@@ -82,7 +87,11 @@ class Archive:
 
     @property
     def budget(self) -> int:
-        return int(self._record.settings["budget"])
+        return int(min(self._record.settings["budget"], self.horizon))
+
+    @property
+    def noisy(self) -> bool:
+        return self._record.noisy
 
     @property
     def spent(self) -> int:
@@ -98,7 +107,10 @@ class Archive:
 
     @property
     def pending(self) -> Points:
-        return self.take(self._record.pending())
+        return self.take(self._waiting())
+
+    def _waiting(self) -> Ints:
+        return self._record.pending()
 
     def _stocked(self, shelf: _Shelf, failed: bool) -> Points:
         if shelf.rows_seen < len(self._record.results):
@@ -117,25 +129,50 @@ class Archive:
         return derived.latest[1]
 
     def arrived(self, since: int, failed: bool = False) -> Ints:
-        """The ids that an algorithm may learn from, among the results from row `since` on."""
+        """The designs that an algorithm may learn from, among the results from row `since` on."""
+        return self._usable(self._firsts(since, failed))
+
+    def _arrivals(self, since: int, failed: bool) -> Ints:
         record = self._record
         results = record.results.view[since:]
         ids: Ints = results["id"][results["failed"] == failed]
-        if failed:
-            ids = ids[[record.failures[id].kind != "machine" for id in ids.tolist()]]
-        if record.outside.view[ids].any():
-            ids = ids[self._space.mappable(record.X.view[ids])]
+        return ids[[record.failures[id].kind != "machine" for id in ids.tolist()]] if failed else ids
+
+    def _firsts(self, since: int, failed: bool) -> Ints:
+        """Without repeats, unless one stands in for a failure."""
+        record, ids = self._record, self._arrivals(since, failed)
+        if record.noisy or record.n_proposed < len(record.X):
+            design = record.design[ids]
+            kept = design == ids
+            if not failed:
+                kept[~kept] = [id in record.failures for id in design[~kept].tolist()]
+            return np.asarray(ids[kept])
+        for _, repeat in record.settings.get("noise_tests", ()):
+            if record.result_row.view[repeat] >= since:
+                ids = ids[ids != repeat]
         return ids
 
+    def _usable(self, ids: Ints) -> Ints:
+        record = self._record
+        return ids[self._space.mappable(record.X.view[ids])] if record.outside.view[ids].any() else ids
+
     def take(self, ids: Ints) -> Points:
-        record, definition = self._record, self._record.definition
+        record = self._record
         ids = np.asarray(ids, dtype=np.intp)
         X = record.X.view.take(ids, axis=0)
-        values = definition.values(X, self.outputs(ids))
         tags = {name: column.view[ids] for name, column in record.tags.items()}
-        return Points(
-            ids, self._space.to_unit(X), values.F * definition.signs, definition.one_sided(values), tags
-        )
+        return Points(ids, self._space.to_unit(X), *self._judged(X, self.outputs(ids)), tags)
+
+    def _judged(self, X: Floats, Y: Floats) -> tuple[Floats, Floats]:
+        definition = self._record.definition
+        values = definition.values(X, Y)
+        return values.F * definition.signs, definition.one_sided(values)
+
+    def replicates(self) -> Replicates:
+        record, ids = self._record, self._usable(self._arrivals(0, failed=False))
+        points = self.take(ids[record.origin.view[ids] != Origin.FOREIGN.value])
+        values = np.hstack([points.F, points.G])
+        return Replicates(record.design[points.id], points.X, values, np.arange(values.shape[1]))
 
     def outputs(self, ids: Ints) -> Floats:
         record = self._record
@@ -168,10 +205,25 @@ class Archive:
         return self._problem.rule_excess(self._space.from_unit(X))
 
     def accept(self, proposal: Proposal, most: int) -> Ints:
-        """Add the first fresh points to the record, as far as the budget goes."""
+        """Add to the record the first fresh designs, or the runs that are named, up to `most` runs."""
+        tags = dict(proposal.tags)
+        if SCENARIO not in tags and AGAIN not in tags:
+            return self._accept_designs(proposal, most)
+        scenario, again = (
+            tags.pop(SCENARIO, np.zeros(len(proposal.X))),
+            tags.pop(AGAIN, proposal.X[:, 0] * np.nan),
+        )
+        points, row = np.unique(proposal.X, axis=0, return_inverse=True)
+        designs, is_repeat = self.designs(points)[row], ~np.isnan(again)
+        designs[is_repeat] = self._record.X.view[again[is_repeat].astype(np.intp)]
+        rows = np.flatnonzero(self._problem.allows(designs) & ~np.isnan(designs).any(axis=1))[:most]
+        tags = {name: values[rows] for name, values in tags.items()}
+        return self._record.add_designs(designs[rows], tags, scenario=scenario[rows])
+
+    def _accept_designs(self, proposal: Proposal, most: int) -> Ints:
         designs = self.designs(proposal.X)
         keys = self._repeats.keys_of(designs)
-        rows = self._acceptable(designs, keys).nonzero()[0][: min(most, self.budget - self.spent)]
+        rows = self._acceptable(designs, keys).nonzero()[0][:most]
         tags = proposal.tags
         if len(rows) < len(designs):
             designs, keys, tags = (
@@ -180,6 +232,9 @@ class Archive:
                 {name: values[rows] for name, values in tags.items()},
             )
         self._repeats.add(keys)
+        return self._add(designs, tags)
+
+    def _add(self, designs: Floats, tags: dict[str, Floats]) -> Ints:
         return self._record.add_designs(designs, tags)
 
     def _acceptable(self, designs: Floats, keys: Keys) -> Bools:

@@ -18,7 +18,6 @@ from parsimo.core.layout import Layout
 from parsimo.core.outcome import Outcome
 from parsimo.core.problem import Problem
 from parsimo.core.reading import user_path
-from parsimo.core.space import Space
 
 from .adopt import as_problem
 from .interrupts import Interrupts
@@ -31,23 +30,31 @@ from .warm_start import add_warm_start
 
 
 class Trial(Mapping[str, Any]):
-    """A design to evaluate: a mapping of its values, so that `simulate(**trial)` works, and the array `x`."""
+    """A run to make: a mapping of the simulator's keywords, so that `simulate(**trial)` works.
 
-    def __init__(self, id: int, x: Floats, space: Space) -> None:
-        self.id, self.x, self._space = id, x, space
+    `x` is the design as an array, and `scenario` its scenario's values. `seed` is for a simulator that takes one.
+    """
+
+    def __init__(self, id: int, run: Floats, problem: Problem) -> None:
+        self.id, self.x, self.seed = id, run[:-2], int(run[-1])
+        self._run, self._problem = run, problem
 
     @cached_property
     def params(self) -> dict[str, Any]:
-        return self._space.design(self.x)
+        return self._problem.inputs.one(self._run)
+
+    @property
+    def scenario(self) -> dict[str, Any]:
+        return self._problem.definition.scenarios.row(int(self._run[-2]))
 
     def __getitem__(self, name: str) -> Any:
         return self.params[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._space.declared)
+        return iter(self.params)
 
     def __len__(self) -> int:
-        return len(self._space.declared)
+        return len(self.params)
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -99,11 +106,12 @@ class Study:
             self._last_call = time.time()
 
     def _trials(self, ids: Ints) -> list[Trial]:
-        space = self.problem.definition.space
-        return [Trial(id, x, space) for id, x in zip(ids.tolist(), self._record.X.view[ids], strict=True)]
+        return [
+            Trial(id, run, self.problem) for id, run in zip(ids.tolist(), self._record.runs(ids), strict=True)
+        ]
 
     def ask(self, n: int = 1) -> list[Trial]:
-        """Up to `n` designs that no one has been given yet. There are fewer once the budget is spoken for."""
+        """Up to `n` runs that no one has been given yet. There are fewer once the budget is spoken for."""
         n = whole_number("n", n)
         with self._writing() as interrupts:
             ledger, pending = self._ledger, self._record.pending()

@@ -14,12 +14,14 @@ from parsimo.core.points import total_violation
 from parsimo.journal.record import Origin, Record
 from parsimo.tables.rows import own_column
 
+from .estimates import measured
+
 if TYPE_CHECKING:
     import pandas as pd
 
 
 class Designs:
-    """Columns with one row a design. `designs[i]` is a dict of one; a slice or mask gives more `Designs`."""
+    """Columns with one row a run. `designs[i]` is a dict of one; a slice or mask gives more `Designs`."""
 
     def __init__(self, record: Record, rows: Ints) -> None:
         self._record, self._rows = record, rows
@@ -40,7 +42,7 @@ class Designs:
         return self.take(index)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        outputs = self.outputs()
+        outputs = self._conditions() | self.outputs()
         for row, x in enumerate(self.X):
             values = {name: column[row] for name, column in outputs.items() if column[row] is not None}
             yield self.definition.space.design(x) | {name: _plain(value) for name, value in values.items()}
@@ -67,7 +69,9 @@ class Designs:
 
     @cached_property
     def _values(self) -> Values:
-        return self.definition.values(self.X if self.definition.uses_variables else self.Y[:, :0], self.Y)
+        definition = self.definition
+        X = self.X if definition.uses_variables else self.Y[:, :0]
+        return definition.values(X, self.Y, self.scenario if definition.scenarios.names else None)
 
     @property
     def F(self) -> Floats:
@@ -106,6 +110,62 @@ class Designs:
     @property
     def scenario(self) -> Ints:
         return self._record.scenario.view[self.id]
+
+    @property
+    def design(self) -> Ints:
+        """The trial number of the first run of the same design."""
+        return self._record.design[self.id]
+
+    @property
+    def seed(self) -> Ints:
+        return self._record.seeds(self.id)
+
+    @property
+    def measured(self) -> Floats:
+        """Beside `excess`: the side of each limit that is not a constant."""
+        return measured(self.definition, self.X, self.Y, self.scenario)
+
+    # A single run has no errors and no worst scenario. These mean more for `Verdicts`.
+
+    @property
+    def Y_error(self) -> Floats:
+        return np.zeros(self.Y.shape)
+
+    @property
+    def F_error(self) -> Floats:
+        return np.zeros(self.F.shape)
+
+    @property
+    def excess_error(self) -> Floats:
+        return np.zeros(self.excess.shape)
+
+    @property
+    def F_scenario(self) -> Ints:
+        """The scenario in which each objective is worst, or -1."""
+        return np.full(self.F.shape, -1)
+
+    @property
+    def excess_scenario(self) -> Ints:
+        return np.full(self.excess.shape, -1)
+
+    @property
+    def confidence(self) -> Floats:
+        """The probability that all limits hold."""
+        return 1.0 * self.definition.feasible(self._values)
+
+    @property
+    def runs(self) -> Ints:
+        """How many successful runs stand behind each row."""
+        return 1 - self.failed.astype(np.intp)
+
+    @property
+    def complete(self) -> Bools:
+        return ~self.failed
+
+    @property
+    def arrival(self) -> Ints:
+        """How many results came before each row could be judged."""
+        return self._rows
 
     @property
     def outside(self) -> Bools:
@@ -149,26 +209,38 @@ class Designs:
         for objective, values in zip(definition.objectives, self.F.T, strict=True):
             if objective.text.strip("`") not in columns:
                 columns[objective.text] = values
-        for name, values in self._record.extra_columns(self._rows).items():
+        for name, values in self._extras().items():
             columns.setdefault(name, values)
-        return {name: values for name, values in columns.items() if name not in definition.space.declared}
+        inputs = {*definition.space.declared, *definition.scenarios.names}
+        return {name: values for name, values in columns.items() if name not in inputs}
+
+    def _extras(self) -> dict[str, Any]:
+        return self._record.extra_columns(self._rows)
+
+    def _conditions(self) -> dict[str, Any]:
+        scenarios = self.definition.scenarios
+        return scenarios.columns(self.scenario) if scenarios.names else {}
+
+    def _notes(self) -> dict[str, Any]:
+        """The columns that parsimo adds."""
+        reasons, imported = self.failures, self.origin != Origin.PROPOSED.value
+        has_seeds = self._record.noisy and self._record.settings.get("seeded")
+        return ({"seed": np.where(imported, None, self.seed).tolist()} if has_seeds else {}) | {  # type: ignore[call-overload]
+            "feasible": self.feasible,
+            "failure": [reasons[id].reason if id in reasons else "" for id in self.id.tolist()],
+            "imported": imported,
+            "seconds": self.end - self.start,
+        }
 
     def columns(self) -> dict[str, Any]:
         """The table that `to_frame` and `parsimo export` give."""
-        named = self.definition.space.columns(self.X)
+        named = self.definition.space.columns(self.X) | self._conditions()
         for name, column in self.outputs().items():
             named |= _by_element(name, column)
-        reasons = self.failures
-        trailing = {
-            "feasible": self.feasible,
-            "failure": [reasons[id].reason if id in reasons else "" for id in self.id.tolist()],
-            "imported": self.origin != Origin.PROPOSED.value,
-            "seconds": self.end - self.start,
-        }
         return (
             {own_column("trial", named): self.id}
             | named
-            | {own_column(k, named): v for k, v in trailing.items()}
+            | {own_column(k, named): v for k, v in self._notes().items()}
         )
 
     def to_frame(self) -> "pd.DataFrame":

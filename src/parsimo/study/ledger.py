@@ -24,6 +24,7 @@ from parsimo.journal.record import Record
 from parsimo.journal.store import Journal
 
 from . import question, resume
+from .noise import note_noise
 from .search import Search
 
 AUTOSAVE_SECONDS = 10.0
@@ -126,6 +127,8 @@ class Ledger:
             self.record.set(simulator=self.problem.definition.simulator or None)
         if "token" not in self.record.settings and budget > self.record.n_evaluated:
             self.record.set(token=os.urandom(8).hex())
+        self.record.set(seeded=self.problem.inputs.takes_seed or self.record.settings.get("seeded"))
+        note_noise(self.record)
         self.search = Search(self.problem, self.record, method)
         self._revisions = self.record.settings.get("revisions")
         self.record.X.reserve(len(self.record.X) - self.record.n_proposed + self.budget)
@@ -145,7 +148,7 @@ class Ledger:
 
     @property
     def budget(self) -> int:
-        return self.search.run.budget
+        return int(self.record.settings["budget"])
 
     def propose(self, idle: int, call: Callable[..., Any]) -> Ints:
         """New designs, already stored; none once the budget is spoken for. `call` runs the algorithm."""
@@ -163,12 +166,20 @@ class Ledger:
         self._commit_seconds = time.monotonic() - began
         return ids
 
+    def test_before_stopping(self) -> Ints:
+        """The runs that must show whether there is noise before a rule may trust single runs. They are stored."""
+        known, ids = len(self.record.X), self.search.checks.before_stopping()
+        if len(self.record.X) > known:
+            self.commit(with_state=True)
+        return ids
+
     def tell(self, ids: Ints, outcome: Outcome, start: float, end: float, worker: int = 0) -> None:
         """Add results to the record. `commit` stores them."""
         self.record.judge(self.record.X.view, ids, outcome)
         if outcome.units:
             self._fail_changed_units(outcome)
         self.record.add_outcome(ids, outcome, start, end, worker)
+        note_noise(self.record, ids)
 
     def _fail_changed_units(self, outcome: Outcome) -> None:
         """900 Hz must not beat 1.2 kHz."""
@@ -199,7 +210,8 @@ class Ledger:
 
     def finish(self, reason: str) -> None:
         if reason == "exhausted" and not self.search.is_exhausted:
-            reason = "stuck"
+            is_short = self.budget - self.record.n_proposed < len(self.record.definition.scenarios)
+            reason = "budget" if is_short else "stuck"
         if self.record.settings.get("scored") != len(self.record.results):
             population = self.search.final_population()
             self.record.set(

@@ -57,6 +57,7 @@ class Progress:
         if done > self._done_before:
             left = (budget - done) * (now - self._began) / (done - self._done_before)
             parts.append(f"{timedelta(seconds=round(left))} left")
+        self._shown_at += 50 * (time.monotonic() - now)  # a noisy best takes a while to estimate
         line = "  ".join(filter(None, parts))
         if self._live:
             grid = Table.grid(padding=(0, 1))
@@ -68,6 +69,8 @@ class Progress:
     def _best(self) -> str:
         self._standing.catch_up()
         definition, violation = self._record.definition, self._standing.violation
+        if violation == 0 and np.isinf(self._standing.ideal).all():
+            return "none sure to be feasible yet"
         if violation > 0:
             return f"none feasible yet (violation {violation:.3g})" if np.isfinite(violation) else ""
         best = zip(definition.objectives[:3], self._standing.ideal * definition.signs, strict=False)

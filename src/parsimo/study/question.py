@@ -33,6 +33,8 @@ def obstacles(stored: Definition, now: Definition) -> Iterator[str]:
             yield f'variable "{name}" is {was} in the study but {is_now} now'
     if old.keys() == new.keys() and list(old) != list(new):
         yield f"the variables are in the order {listed(old)} in the study but {listed(new)} now"
+    if stored.scenarios != now.scenarios:
+        yield "the scenarios are not those of the study"
     if stored.name != now.name:
         yield f'the problem is "{stored.name}" in the study but "{now.name}" now'
 
@@ -121,6 +123,9 @@ def _changes(old: Definition, new: Definition) -> Iterator[str]:
                 if is_number
                 else f'the data "{name}" differ'
             )
+    if old.noise != new.noise:
+        said = {None: "left open", True: "true", False: "false"}
+        yield f"noise was {said[old.noise]}, and is now {said[new.noise]}"
     if old.rule_functions != new.rule_functions:
         yield f"require had {old.rule_functions} function(s), and now has {new.rule_functions}"
 
@@ -167,7 +172,7 @@ def _judge_again(record: Record) -> None:
         # That a warm start lacks a column says nothing about its designs.
         kind: Any = "design" if record.origin.view[ids[row]] == Origin.PROPOSED.value else "machine"
         outcome.failures[row] = Failure(f"no value for {listed(missing, 5)}", kind=kind)
-    definition.fail_undefined(record.X.view, ids, outcome)
+    definition.fail_undefined(record.X.view, ids, outcome, record.scenario.view[ids])
     fails = np.isin(np.arange(len(ids)), list(outcome.failures))
     turned = np.flatnonzero(fails != (rows["failed"] != 0)).tolist()
     record.add_failures({int(ids[row]): outcome.failures.get(row) for row in turned})

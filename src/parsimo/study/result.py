@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from parsimo.algorithms import label
-from parsimo.core.arrays import Floats
+from parsimo.core.arrays import Floats, Ints
 from parsimo.core.definition import Definition
 from parsimo.core.errors import InputError, StudyError, listed, suggest, whole_number
 from parsimo.core.expressions import parse_constraints
@@ -23,6 +23,7 @@ from .designs import Designs, as_table
 from .fit import Fit
 from .margins import Margin, margins
 from .question import answer_now
+from .verdicts import SURE, Verdicts, needs_verdicts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,21 +48,39 @@ class Result:
             self.n_pending = len(record.awaited())
         #: Each change of the question: how many evaluations came before it, and what changed, in words.
         self.revisions: list[tuple[int, list[str]]] = list(map(tuple, record.settings.get("revisions", ())))
-        rows = record.result_row.view[record.settings.get("start", [])]
-        #: The designs that were given as `start`, as far as they have been evaluated.
-        self.start = Designs(record, rows[rows >= 0])
-        #: The history and the warm start together, in the order of arrival.
+        self._record, self._start_ids = record, np.array(record.settings.get("start", []), np.intp)
+        #: Whether repeats differ. The values of `designs` are then estimated means.
+        self.noisy = record.noisy
+        self._needs_verdicts = needs_verdicts(record)
+        #: Every run: the history and the warm start together, in the order of arrival.
         self.evaluated = Designs(record, np.arange(len(record.results)))
         scored = (
             record.settings.get("population")
             if record.settings.get("scored") == len(record.results)
             else None
         )
-        self._population = None if scored is None else record.result_row.view[scored]
+        self._population = None if scored is None or self.noisy else np.array(scored, np.intp)
 
     @property
     def definition(self) -> Definition:
         return self.evaluated.definition
+
+    @cached_property
+    def designs(self) -> Designs:
+        """One row a design, judged by all its runs. Without noise or scenarios, each run stands for itself."""
+        return Verdicts.of(self._record, len(self.evaluated)) if self._needs_verdicts else self.evaluated
+
+    def _by_id(self, ids: Ints) -> Designs:
+        if self._needs_verdicts:
+            return self.designs.take(np.isin(self.designs.id, self._record.design[ids]))
+        rows = self._record.result_row.view[ids]
+        return self.evaluated.take(rows[(rows >= 0) & (rows < len(self.evaluated))])
+
+    @cached_property
+    def start(self) -> Designs:
+        """The designs that were given as `start`, as far as they have been evaluated."""
+        starts = self._by_id(self._start_ids)
+        return starts.take(starts.complete | starts.failed)
 
     @cached_property
     def history(self) -> Designs:
@@ -75,35 +94,37 @@ class Result:
 
     @cached_property
     def feasible(self) -> bool:
-        """Whether any design meets every limit."""
-        return bool(self.evaluated.feasible.any())
+        """Whether any design meets every limit: in every scenario, and with noise at 95% confidence."""
+        return bool(self.designs.feasible.any())
 
     @cached_property
     def front(self) -> Designs:
         """The feasible designs of the whole run that no other dominates."""
-        return _non_dominated(self.evaluated.take(self.evaluated.feasible))
+        return _non_dominated(self.designs.take(self.designs.feasible))
 
     @cached_property
     def population(self) -> Designs:
         """The algorithm's own final population, which papers score. Where it has none, the front."""
         if self._population is None:
             return self.front if self.feasible else self.answer
-        members = self.evaluated.take(self._population)
+        members = self._by_id(self._population)
         return members.take(members.eligible)
 
     @cached_property
     def shortfall(self) -> Floats:
-        """How far each row of `evaluated` is from its limits, each taken against its usual size.
+        """How far each row of `designs` is from its limits, each taken against its usual size.
 
         It is infinite for the rows that cannot be recommended.
         """
-        eligible = self.evaluated.eligible
+        eligible = self.designs.eligible
         shortfall = np.full(len(eligible), np.inf)
         if eligible.any():
-            excess = self.evaluated.excess[eligible]
+            excess, error = self.designs.excess[eligible], self.designs.excess_error[eligible]
             scale = np.median(abs(excess), axis=0)
             scale = np.where(scale > 0, scale, abs(excess).mean(axis=0) + 1e-300)
-            shortfall[eligible] = (excess.clip(min=0) / scale).sum(axis=1)
+            shortfall[eligible] = ((excess + (SURE * error).clip(max=1e9 * scale)).clip(min=0) / scale).sum(
+                axis=1
+            )
         return shortfall
 
     @cached_property
@@ -111,8 +132,10 @@ class Result:
         """One row: the best design, the knee of a front, or the closest miss. No row if all failed."""
         if self.feasible:
             return _knee(self.front)
-        rows = np.flatnonzero(self.evaluated.eligible)
-        return self.evaluated.take(rows[self.shortfall[rows].argsort(kind="stable")[:1]])
+        rows = np.flatnonzero(self.designs.eligible)
+        return self.designs.take(
+            rows[np.lexsort([self.shortfall[rows], -self.designs.confidence[rows].round(2)])[:1]]
+        )
 
     @property
     def best(self) -> dict[str, Any] | None:
@@ -126,13 +149,20 @@ class Result:
     @cached_property
     def fit(self) -> Fit | None:
         """If the objective is a sum of squares: the parameters' standard errors, and the fitted curves."""
+        if len(self.definition.scenarios) > 1:
+            return None
         runs = self.evaluated
         return Fit.of(self.answer, runs.take(~runs.failed & (runs.origin != Origin.FOREIGN.value)))
 
     @property
     def errors(self) -> dict[str, Any]:
-        """Standard errors, under the names that `best` has: those of the parameters of a fit."""
-        return self.fit.errors if self.fit else {}
+        """Standard errors, under the names that `best` has: of noisy means, and of the parameters of a fit."""
+        errors, answer = dict(self.fit.errors) if self.fit else {}, self.answer
+        if self.noisy and len(answer):
+            errors |= self.definition.layout.row(answer.Y_error[0])
+            for objective, error in zip(self.definition.objectives, answer.F_error[0].tolist(), strict=True):
+                errors.setdefault(objective.text.strip("`") if objective.plain else objective.text, error)
+        return errors
 
     def margins(self, design: Designs | None = None) -> list[Margin]:
         """Every limit against the first row of `design`, by default the answer."""
@@ -159,7 +189,7 @@ class Result:
         """
         from parsimo.operators.choosing import weighted
 
-        candidates = self.evaluated.take(self.evaluated.feasible)
+        candidates = self.designs.take(self.designs.feasible)
         for text in [limits] if isinstance(limits, str) else limits:
             candidates = _within(candidates, text)
         if not len(candidates):

@@ -5,6 +5,9 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from parsimo.core.arrays import Floats, Ints
 from parsimo.core.errors import SimulatorError, StudyError
 from parsimo.evaluators.base import Evaluator, Finished, Task
 
@@ -94,16 +97,15 @@ class Scheduler:
     def _fill_workers(self) -> str | None:
         """Start tasks on the idle workers. If something prevents it, say what."""
         while (idle := self.evaluator.slots - self._tasks_running) > 0:
-            if reason := self._reason_to_stop():
+            if (reason := self._reason_to_stop()) and not self._tests_first(reason):
                 return reason
             if not len(self._queue) and not self._propose(idle):
                 return "exhausted"
-            size = (
-                -(-min(len(self._queue), self._affordable()) // idle) if self.ledger.problem.vectorized else 1
-            )
+            is_batch = self.ledger.problem.vectorized and not reason
+            size = -(-min(len(self._queue), self._affordable()) // idle) if is_batch else 1
             ids, self._queue = self._queue[:size], self._queue[size:]
             worker = heapq.heappop(self._free_workers) if self._free_workers else self._tasks_running
-            self.interrupts.allowing(self.evaluator.start, Task(ids, self.ledger.record.X.view[ids], worker))
+            self.interrupts.allowing(self.evaluator.start, Task(ids, self._inputs(ids), worker))
             self._tasks_running += 1
             self._designs_running += size
             self._started_since_loss.add(worker)
@@ -112,7 +114,22 @@ class Scheduler:
                 self._store(arrivals)
         return None
 
+    def _inputs(self, ids: Ints) -> Floats:
+        record = self.ledger.record
+        return record.X.view[ids] if self.ledger.problem.inputs.is_design_alone else record.runs(ids)
+
+    def _tests_first(self, reason: str) -> bool:
+        """A lucky draw must not end the run. Put a test for noise at the head of the queue, if one is owed."""
+        if reason not in ("target", "stall") or self._affordable() < 1:
+            return False
+        known = len(self.ledger.record.X)
+        tests = self.ledger.test_before_stopping()
+        tests = tests[(tests >= known) | np.isin(tests, self._queue)]
+        self._queue: Ints = np.concatenate([tests, self._queue[~np.isin(self._queue, tests)]])
+        return len(tests) > 0
+
     def _propose(self, idle: int) -> bool:
+        self.ledger.search.run.horizon = self.stopping.horizon(self.ledger.record)
         try:
             self._queue = self.ledger.propose(idle, self.interrupts.allowing)
         except Exception as error:

@@ -1,14 +1,12 @@
 """Drives an algorithm: seeds it, feeds it results, and turns its proposals into new designs."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from threadpoolctl import ThreadpoolController
 
 import parsimo
 from parsimo.algorithms import describe
@@ -16,10 +14,13 @@ from parsimo.core.algorithm import Algorithm, Proposal
 from parsimo.core.arrays import Ints
 from parsimo.core.errors import InputError
 from parsimo.core.problem import Problem
+from parsimo.core.threads import one_blas_thread
 from parsimo.journal import snapshot
 from parsimo.journal.record import Origin, Record
 
 from .archive import Archive
+from .checks import Checks
+from .scenario_archive import ScenarioArchive
 
 _ATTEMPTS = 5
 _SAMPLED_DESIGNS = 512
@@ -30,7 +31,9 @@ logger = logging.getLogger("parsimo")
 class Search:
     def __init__(self, problem: Problem, record: Record, algorithm: Algorithm[Any]) -> None:
         self._problem, self._record, self.algorithm = problem, record, algorithm
-        self.run = Archive(problem, record)
+        self._n_scenarios = len(problem.definition.scenarios)
+        self.run = (ScenarioArchive if self._n_scenarios > 1 else Archive)(problem, record)
+        self.checks = Checks(record, confirms=not algorithm.plans_runs)
         self._started = False
         self._state: Any = None
         #: How many results the state has taken in.
@@ -62,9 +65,12 @@ class Search:
                 self._started, self._seen, self._state = progress
 
     def propose(self, idle: int, call: Callable[..., Any]) -> Ints:
-        """Add new designs to the record. There are none only if none can be found."""
-        rng = self._generator()
-        with _one_blas_thread():
+        """Add new runs to the record. There are none only if none can be found."""
+        horizon = min(self._record.settings["budget"], self.run.horizon)
+        if len(ids := self.checks.due(idle, horizon)):
+            return ids
+        rng, most = self._generator(), self.checks.allowance(horizon)
+        with one_blas_thread():
             for _ in range(_ATTEMPTS if self.run.n_var else 0):
                 try:
                     proposal = call(self._next_proposal, idle, rng)
@@ -73,16 +79,19 @@ class Search:
                     break
                 if proposal is None:
                     break
-                if len(proposal.X) and len(ids := self.run.accept(proposal, self.run.budget)):
+                if len(proposal.X) and len(ids := self.run.accept(proposal, most)):
                     return ids
-        return self._sample(idle, rng)
+        if most < self._n_scenarios:
+            return np.empty(0, np.intp)
+        ids = self._sample(max(min(idle, most), self._n_scenarios), rng)
+        return self.checks.confirm(max(idle, most // 4)) if self.run.noisy and not len(ids) else ids
 
     def final_population(self) -> Ints | None:
         """It leaves the state alone, so that a raised budget goes on from the last proposal."""
         rng = self._generator()
         if not self.run.n_var or not self._can_search():
             return None
-        with _one_blas_thread():
+        with one_blas_thread():
             try:
                 points = self.algorithm.final_population(self._current_state(rng), self.run)
             except np.linalg.LinAlgError:
@@ -144,23 +153,3 @@ class Search:
             "The search found no design that the rules in `require` allow, though one may exist. "
             "Give one as `start`, or write the rules as formulas, which can be solved."
         )
-
-
-@cache
-def _blas_libraries() -> list[Any]:
-    import scipy.linalg  # noqa: F401  SciPy brings a BLAS of its own, which must be loaded to be found
-
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """Small models lose time to threads, and their rounding would depend on the number of cores."""
-    threaded = [(library, n) for library in _blas_libraries() if (n := library.get_num_threads()) > 1]
-    try:
-        for library, _ in threaded:
-            library.set_num_threads(1)
-        yield
-    finally:
-        for library, n in threaded:
-            library.set_num_threads(n)

@@ -6,30 +6,46 @@ from datetime import datetime
 
 import numpy as np
 
+from parsimo.core import limits
 from parsimo.core.arrays import Floats
 from parsimo.core.errors import InputError, seconds, whole_number
 from parsimo.journal.record import Origin, Record
 
 from .designs import Designs
+from .verdicts import Verdicts, needs_verdicts
+
+#: A target is looked at again and again, so it takes more standard errors than one look would.
+_SURE_OF_TARGET = 2.0
 
 
 class Standing:
-    """The best so far, kept up to date at the cost of the new results alone."""
+    """The best so far. Where a run stands for its design, it is kept up at the cost of the new results alone."""
 
     def __init__(self, record: Record) -> None:
         self._record = record
-        self._seen = 0
+        self.seen = 0
+        self._is_judged = False
+        self._forget()
+
+    def _forget(self) -> None:
         self.violation = np.inf
         #: The least feasible value of each objective, minimized.
-        self.ideal = np.full(len(record.definition.objectives), np.inf)
+        self.ideal = np.full(len(self._record.definition.objectives), np.inf)
 
-    def catch_up(self) -> Designs:
-        """Take in the new results, and return them."""
-        new = Designs(self._record, np.arange(self._seen, len(self._record.results)))
-        self._seen += len(new)
+    def catch_up(self) -> tuple[Designs, bool]:
+        """Take in the new results. Returns the new designs, or all and True if they were judged anew."""
+        record, size, is_anew = self._record, len(self._record.results), False
+        if needs_verdicts(record):
+            # Verdicts cost more, so they are due at fixed counts, which a resumed run meets again.
+            size -= size % max(2 ** size.bit_length() // (16 if record.noisy else 128), 1)
+            is_anew, self._is_judged = size != self.seen or not self._is_judged, True
+        new = Verdicts.of(record, size) if is_anew else Designs(record, np.arange(self.seen, size))
+        self.seen = size
+        if is_anew:
+            self._forget()
         self.violation = new.violation[new.eligible].min(initial=self.violation)
         self.ideal = np.minimum(self.ideal, new.minimized[new.feasible].min(axis=0, initial=np.inf))
-        return new
+        return new, is_anew
 
 
 class Stopping:
@@ -52,38 +68,65 @@ class Stopping:
         self._stall = None if stall is None else whole_number("stall", stall)
         self._target = None if target is None else _checked_target(target, len(signs)) * signs
         self._standing: Standing | None = None
-        self._reached = False
-        self._front = np.empty((0, len(signs)))
-        self._since_gain = 0
+        self._began: tuple[float, int] | None = None
+        self._forget(len(signs))
+
+    def _forget(self, n_obj: int) -> None:
+        self._reached, self._front, self._least_violation = False, np.empty((0, n_obj)), np.inf
+        #: How many results there were after the last gain.
+        self._gained_at = 0
 
     def reason(self, record: Record) -> str | None:
         if self._target is not None or self._stall:
             self._standing = self._standing or Standing(record)
-            violation = self._standing.violation
-            new = self._standing.catch_up()
+            new, is_anew = self._standing.catch_up()
+            if is_anew:
+                self._forget(len(record.definition.objectives))
             if self._target is not None:
-                self._reached |= bool((new.minimized[new.feasible] <= self._target).all(axis=1).any())
+                sure = (new.minimized + _SURE_OF_TARGET * new.F_error)[new.feasible]
+                self._reached |= bool((sure <= self._target).all(axis=1).any())
             if self._reached:
                 return "target"
             if self._stall:
-                self._count_since_gain(new, violation)
-                revisions = record.settings.get("revisions")
-                since_revision = record.n_evaluated - revisions[-1][0] if revisions else self._since_gain
-                if min(self._since_gain, since_revision) >= self._stall:
+                self._find_last_gain(new)
+                if self._runs_to_stall(record, self._standing.seen) <= 0:
                     return "stall"
         return "time" if time.time() >= self._deadline else None
 
-    def _count_since_gain(self, new: Designs, least: float) -> None:
-        """A gain is less violation, or a feasible design that no earlier one is as good as."""
-        for f, violation, origin, outside in zip(
-            new.minimized, new.violation, new.origin, new.outside, strict=True
+    def _runs_to_stall(self, record: Record, seen: int) -> int:
+        revisions, since = record.settings.get("revisions"), record.results.view["id"][self._gained_at : seen]
+        runs = int((~record.outside.view[since] & (record.origin.view[since] == Origin.PROPOSED.value)).sum())
+        runs = min(runs, record.n_evaluated - revisions[-1][0]) if revisions else runs
+        # A design can show a gain only once it has run in every scenario.
+        return (self._stall or 0) + 2 * (len(record.definition.scenarios) - 1) - runs
+
+    def _find_last_gain(self, new: Designs) -> None:
+        """A gain is less violation, or a feasible design that no earlier one is as good as, within its error."""
+        new = new.take(~new.outside & (new.origin != Origin.FOREIGN.value))
+        for f, error, violation, feasible, origin, arrival in zip(
+            new.minimized, new.F_error, new.violation, new.feasible, new.origin, new.arrival, strict=True
         ):
-            if outside or origin == Origin.FOREIGN:
-                continue
-            gained, least = violation < least, min(violation, least)
-            if violation == 0 and not (self._front <= f).all(axis=1).any():
+            gained, self._least_violation = (
+                violation < self._least_violation,
+                min(violation, self._least_violation),
+            )
+            if feasible and not (self._front <= f + error).all(axis=1).any():
                 gained, self._front = True, np.vstack([self._front[~(f <= self._front).all(axis=1)], f])
-            self._since_gain = 0 if gained or origin != Origin.PROPOSED else self._since_gain + 1
+            if gained or origin != Origin.PROPOSED:
+                self._gained_at = arrival + 1
+
+    def horizon(self, record: Record) -> int:
+        """After about how many runs a rule will end the study, for a search that must finish its answer by then."""
+        horizon, now = limits.BUDGET, time.time()
+        self._began = self._began or (now, record.n_evaluated)
+        if not needs_verdicts(record):
+            return horizon
+        seconds, runs = now - self._began[0], record.n_evaluated - self._began[1]
+        if runs and np.isfinite(self._deadline):
+            horizon = record.n_evaluated + int(0.9 * (self._deadline - now) * runs / max(seconds, 1e-3))
+        if self._stall and not record.noisy:
+            horizon = min(horizon, record.n_evaluated + self._runs_to_stall(record, len(record.results)))
+        return int(max(horizon, record.n_proposed + 1))
 
 
 def _checked_target(target: float | Sequence[float], n_obj: int) -> Floats:

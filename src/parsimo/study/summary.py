@@ -39,7 +39,9 @@ def summary(result: "Result") -> str:
 
 def _progress(result: "Result") -> str:
     history = result.history
-    counts = [f"{history.feasible.sum():,} feasible", f"{history.failed.sum():,} failed"]
+    is_plain = result.designs is result.evaluated
+    counts = [f"{history.feasible.sum():,} feasible" if is_plain else f"{len(result.designs):,} designs"]
+    counts += [f"{history.failed.sum():,} failed"]
     counts += [f"{result.n_pending:,} pending"] * (result.n_pending > 0)
     counts += [f"{len(result.imported):,} more from the warm start"] * (len(result.imported) > 0)
     about = ", ".join(
@@ -60,11 +62,13 @@ def _revision(result: "Result") -> str:
 
 def _answer(result: "Result") -> str:
     if not len(result.answer):
+        if not result.evaluated.failed.all() and (count := len(result.definition.scenarios)) > 1:
+            return f"No design has succeeded in all {count:,} scenarios yet, so none can be recommended."
         return "No evaluation has succeeded." if len(result.history) else ""
     definition, answer = result.definition, result.answer
     parts = []
     if not result.feasible:
-        title = "No design meets every limit. The closest"
+        title = f"No design {'is sure to meet' if result.noisy else 'meets'} every limit. The closest"
     elif len(definition.objectives) == 1:
         title = "Best design"
     else:
@@ -76,8 +80,15 @@ def _answer(result: "Result") -> str:
         ]
         parts.append(f"The front has {len(F):,} designs:\n{table([('objective', 'from', 'to'), *ranges])}")
     goals = [
-        (objective.text, value, "maximized" if objective.maximize else "minimized")
-        for objective, value in zip(definition.objectives, answer.F[0], strict=True)
+        (
+            objective.text,
+            with_error(value, error),
+            "maximized" if objective.maximize else "minimized",
+            f"worst: {definition.scenarios.describe(scenario)}" if scenario >= 0 else "",
+        )
+        for objective, value, error, scenario in zip(
+            definition.objectives, answer.F[0], answer.F_error[0], answer.F_scenario[0], strict=True
+        )
     ]
     parts += [
         f"{title} (trial {answer.id[0]}):\n{table(goals)}",
@@ -85,6 +96,11 @@ def _answer(result: "Result") -> str:
     ]
     if margins := result.margins():
         parts.append(margin_table(margins))
+    if result.noisy:
+        parts.append(
+            f"The simulator is noisy. Values are estimated means +- standard errors, from {answer.runs[0]:,} "
+            'run(s) of this design and those around it. "met" is at 95% confidence.'
+        )
     if len(result.start):
         parts.append(_gain(result))
     return "\n\n".join(parts)
@@ -121,14 +137,24 @@ def _gain(result: "Result") -> str:
     return f"Against {title}{flaw}:\n{table(rows)}"
 
 
+def with_error(value: float, error: float) -> str:
+    """To the second digit of the error."""
+    if not 0 < error < np.inf or not np.isfinite(value):
+        return _cell(float(value)) + " +- ?" * bool(error > 0)
+    digits = int(np.floor(np.log10(max(abs(value), error))) - np.floor(np.log10(error))) + 2
+    return f"{value:.{min(max(digits, len(f'{abs(value):.0f}')), 7)}g} +- {float(f'{error:.2g}'):g}"
+
+
 def margin_table(margins: Sequence[Any]) -> str:
     if len(margins) >= _MOST_ROWS:
         margins = sorted(margins, key=lambda margin: margin.margin)
     rows = [
         (
-            *margin,
-            "met" if margin.margin >= 0 else "BROKEN" if margin.margin < 0 else "no value",
-            margin.where and f"worst: {margin.where}",
+            margin.limit,
+            with_error(margin.value, margin.error),
+            with_error(margin.margin, margin.error).partition(" ")[0],
+            margin.verdict,
+            f"worst: {place}" if (place := ", ".join(filter(None, [margin.where, margin.scenario]))) else "",
         )
         for margin in margins
     ]

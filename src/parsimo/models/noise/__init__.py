@@ -1,0 +1,1 @@
+"""The means of noisy outputs, and how well they are known."""

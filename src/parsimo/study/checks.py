@@ -1,0 +1,146 @@
+"""The runs that a study adds of its own accord: to find noise, to confirm a noisy answer, to complete a start."""
+
+import numpy as np
+
+from parsimo.core.arrays import Ints
+from parsimo.journal.record import Origin, Record
+
+from .designs import Designs
+from .verdicts import Verdicts
+
+#: The runs, beyond one for each scenario, from which a budget can spare the first and the second test for noise.
+FIRST_TEST_FROM, SECOND_TEST_FROM = 9, 39
+#: The second test waits until this share is spent, to try the place where the answer lies.
+SECOND_TEST_AT = 0.7
+#: The shares of the budget that go on repeats, for an algorithm that plans none: along the way, and at the end.
+ALONG, CLOSING = 0.06, 0.15
+#: A round of repeats is spread over this many designs for each objective.
+RIVALS = 2
+
+_NONE = np.empty(0, np.intp)
+
+
+class Checks:
+    """All that it knows is in the record, so a resumed run checks alike."""
+
+    def __init__(self, record: Record, confirms: bool) -> None:
+        self._record, self._confirms = record, confirms
+        self._n_scenarios = len(record.definition.scenarios)
+
+    @property
+    def _room(self) -> int:
+        return int(self._record.settings["budget"]) - self._record.n_proposed
+
+    def due(self, idle: int, horizon: int) -> Ints:
+        """Add the runs that come before the algorithm's next ones. The study ends at about `horizon` runs."""
+        record = self._record
+        if self._n_scenarios > 1 and len(ids := self._rest_of_starts()):
+            return ids
+        if self._test_is_due(record.n_proposed):
+            return self._test()
+        if not (self._confirms and record.noisy):
+            return _NONE
+        spent, since = record.n_proposed, record.settings.get("confirmed_at", 0)
+        if spent + self._n_scenarios > horizon - self._closing(horizon):
+            return self.confirm(max(idle, (horizon - spent) // 3, self._closing(horizon) // 5))
+        if spent >= max(1.5 * since, 20 * self._n_scenarios):
+            return self.confirm(max(int(ALONG * (spent - since)), 2 * self._n_scenarios))
+        return _NONE
+
+    def allowance(self, horizon: int) -> int:
+        """How many runs the algorithm may add now, so that some are left for checks."""
+        record, room = self._record, self._room
+        if self._confirms and record.noisy:
+            return min(room, max(horizon - self._closing(horizon) - record.n_proposed, self._n_scenarios))
+        return room - (room > self._n_scenarios and self._is_untested)
+
+    def _closing(self, horizon: int) -> int:
+        return max(int(CLOSING * horizon), min(5 * self._n_scenarios, horizon // 3))
+
+    def _rest_of_starts(self) -> Ints:
+        record = self._record
+        for id in record.settings.get("start", ()):
+            runs = record.scenario.view[record.design == record.design[id]]
+            missing = np.setdiff1d(np.arange(self._n_scenarios), runs)
+            if 0 < len(missing) <= self._room and id not in record.failures and not record.outside.view[id]:
+                return record.add_designs(record.X.view[np.full(len(missing), id)], {}, scenario=missing)
+        return _NONE
+
+    @property
+    def _tests(self) -> list[list[int]]:
+        """The runs that were repeated, each with its repeat."""
+        return list(self._record.settings.get("noise_tests", ()))
+
+    @property
+    def _is_untested(self) -> bool:
+        return not self._tests and self._test_is_due(1)
+
+    def _test_is_due(self, spent: int) -> bool:
+        record = self._record
+        if record.definition.noise is not None or record.noisy or not spent:
+            return False
+        budget, made = record.settings["budget"], len(record.settings.get("noise_tests", ()))
+        if made:
+            return bool(
+                made == 1
+                and budget - self._n_scenarios >= SECOND_TEST_FROM
+                and spent >= SECOND_TEST_AT * budget
+            )
+        return bool(budget - self._n_scenarios >= FIRST_TEST_FROM)
+
+    def before_stopping(self) -> Ints:
+        """The test for noise that must have run before one run is believed, added now if need be."""
+        if self._is_untested and self._room > 0:
+            self._test()
+        return np.intersect1d([repeat for _, repeat in self._tests], self._record.pending()).astype(np.intp)
+
+    def _test(self) -> Ints:
+        """Repeat the best run that has not been repeated. With the last of the budget, one that is pending."""
+        record = self._record
+        runs = Designs(record, np.arange(len(record.results)))
+        # An imported result may have been rounded, and would differ from its repeat for that alone.
+        apt = runs.eligible & (runs.origin == Origin.PROPOSED.value) & ~np.isin(runs.id, self._tests)
+        if apt.any():
+            violation = np.where(apt, runs.violation, np.inf)
+            least = np.flatnonzero(apt & ~(violation > violation.min()))
+            id = int(runs.id[least[runs.take(least).minimized[:, 0].argmin()]])
+        elif self._room == 1 and not self._tests and record.n_pending:
+            id = int(record.pending()[0])
+        else:
+            return _NONE
+        ids = record.add_designs(record.X.view[[id]], {}, scenario=record.scenario.view[id])
+        record.set(noise_tests=[*self._tests, [id, int(ids[0])]])
+        return ids
+
+    def confirm(self, runs: int) -> Ints:
+        """About this many repeats of the designs that may turn out to be the answer."""
+        record, n_scenarios = self._record, self._n_scenarios
+        rounds = min(max(runs // n_scenarios, 1), self._room // n_scenarios)
+        if not rounds or not len(rivals := _rivals(Verdicts.of(record, len(record.results)))):
+            return _NONE
+        designs = np.repeat(np.resize(rivals, rounds), n_scenarios)
+        ids = record.add_designs(record.X.view[designs], {}, scenario=np.tile(np.arange(n_scenarios), rounds))
+        record.set(confirmed_at=record.n_proposed)
+        return ids
+
+
+def _rivals(designs: Verdicts) -> Ints:
+    """The most promising of the designs that are likely to hold, and the best of those that are sure to."""
+    from parsimo.operators.choosing import spread
+    from parsimo.operators.pareto import non_dominated
+
+    designs = designs.take(designs.eligible & np.isfinite(designs.F).all(axis=1))
+    if not len(designs):
+        return _NONE
+    if designs.confidence.max() < 0.01:
+        return designs.id[designs.violation.argsort(kind="stable")[:RIVALS]]
+    chosen = []
+    for sureness in (0.75, 0.9):
+        likely = designs.take(designs.confidence >= min(sureness, designs.confidence.max()))
+        hopes = likely.minimized - np.nan_to_num(likely.F_error, posinf=0) * (sureness < 0.9)
+        if hopes.shape[1] == 1:
+            chosen.append(likely.id[[hopes.argmin()]])
+            continue
+        best = non_dominated(hopes)
+        chosen.append(likely.id[best][spread(hopes[best], min(2 * RIVALS * hopes.shape[1], int(best.sum())))])
+    return np.concatenate(chosen)

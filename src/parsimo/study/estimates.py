@@ -1,0 +1,183 @@
+"""What each complete design gives in each scenario, and how well that is known."""
+
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from parsimo.core.arrays import Floats, Ints
+from parsimo.core.definition import Definition, stacked
+from parsimo.core.scenario_formulas import as_rounds
+from parsimo.journal.record import Origin, Record
+
+from .tally import Tally
+
+#: A front too large for one model is covered by this many.
+_PATCHES = 4
+
+
+class Columns(NamedTuple):
+    """Where each kind of value stands among all that is worked out for a design."""
+
+    F: slice
+    G: slice
+    H: slice
+    measured: slice
+    Y: slice
+
+    @classmethod
+    def of(cls, definition: Definition) -> "Columns":
+        g, h = definition.n_ineq, len(definition.tolerances)
+        ends = accumulate([len(definition.objectives), g, h, g + h, definition.layout.width], initial=0)
+        return cls(*(slice(*pair) for pair in pairwise(ends)))
+
+    @property
+    def limits(self) -> slice:
+        return slice(self.G.start, self.H.stop)
+
+
+class Estimates(NamedTuple):
+    """(designs, scenarios, columns), and for each design the probability that all its limits hold."""
+
+    mean: Floats
+    error: Floats
+    confidence: Floats
+
+
+def _rounds(record: Record, tally: Tally, places: Ints) -> tuple[Ints, Floats]:
+    """For each round of these designs: which of them it is, and all its columns by scenario."""
+    definition = record.definition
+    rows = np.flatnonzero(tally.succeeded & np.isin(tally.place, places))
+    Y = record.results.view["Y"][rows]
+    place, Y = as_rounds(tally.place[rows], tally.scenario[rows], Y, len(definition.scenarios))
+    X = record.X.view[tally.id[place]]
+    if len(definition.scenarios) == 1:
+        Y = Y[:, 0]
+    columns = np.concatenate([*definition.values(X, Y), measured(definition, X, Y), Y], axis=-1)
+    return places.searchsorted(place), columns.reshape(len(X), len(definition.scenarios), -1)
+
+
+def measured(definition: Definition, X: Floats, Y: Floats, scenario: Ints | None = None) -> Floats:
+    """For each element of each limit, the side that is not a constant."""
+    values, sides = definition.by_name(X, Y, scenario), []
+    for limit, own in zip(definition.limits, definition.limit_columns, strict=True):
+        with np.errstate(all="ignore"):
+            side = np.nan if definition.misfit else limit.measured(values)
+        sides.append(np.broadcast_to(side, (*Y.shape[:-1], own.stop - own.start)))
+    return stacked(Y.shape[:-1], sides)
+
+
+def averaged(record: Record, tally: Tally) -> Estimates:
+    """Without noise: the runs as they are, and the plain mean of any repeats."""
+    site, table = _rounds(record, tally, np.flatnonzero(tally.complete))
+    firsts, known = site.searchsorted(np.arange(site[-1] + 1)), ~np.isnan(table)
+    with np.errstate(invalid="ignore"):
+        mean = np.add.reduceat(np.where(known, table, 0), firsts) / np.add.reduceat(known, firsts, dtype=int)
+    columns, tolerances = Columns.of(record.definition), record.definition.tolerances
+    holds = (mean[..., columns.G] <= 0).all(axis=(1, 2)) & (abs(mean[..., columns.H]) <= tolerances).all(
+        axis=(1, 2)
+    )
+    return Estimates(mean, np.zeros(mean.shape), 1.0 * (holds & np.isfinite(mean).all(axis=(1, 2))))
+
+
+def estimated(record: Record, tally: Tally) -> Estimates:
+    """With noise: by models that pool neighbours, which also takes the luck out of the best of many.
+
+    They cover the designs around the best ones. The others keep their plain means, and are never sure.
+    """
+    from parsimo.core.threads import one_blas_thread
+
+    with one_blas_thread():
+        return _Estimator(record, tally).estimates()
+
+
+class _Estimator:
+    def __init__(self, record: Record, tally: Tally) -> None:
+        from parsimo.models.noise.means import embedded
+
+        self._record, self._tally, self._definition = record, tally, record.definition
+        self._columns, space, X = (
+            Columns.of(record.definition),
+            record.definition.space,
+            record.X.view[tally.id],
+        )
+        usable = (tally.runs > 0) & space.mappable(X) & (record.origin.view[tally.id] != Origin.FOREIGN.value)
+        self._usable, self._complete = np.flatnonzero(usable), np.flatnonzero(tally.complete)
+        self._sites = embedded(space.to_unit(X[usable]), space.levels, space.unordered)
+        #: The complete designs that may be recommended.
+        self._candidates = np.flatnonzero((usable & ~record.outside.view[tally.id])[self._complete])
+        mean, error, confidence = averaged(record, tally)
+        self._found, self._plain_confidence = Estimates(mean, error + np.inf, 0 * confidence), confidence
+        self._settings: dict[int, Floats] = {}
+
+    def estimates(self) -> Estimates:
+        from parsimo.models.noise.means import MOST_SITES
+
+        if not len(self._candidates):
+            return self._found
+        is_large, is_single = len(self._sites) > MOST_SITES, len(self._definition.objectives) == 1
+        runs = self._tally.runs[self._complete]
+        if is_single:  # the search has repeated what it favours; the second look is centred on the outcome
+            self._model_around(self._candidates[np.lexsort((self._candidates, runs[self._candidates]))[-1]])
+            origins = self._leaders(self._found.confidence, 1)
+        else:
+            origins = self._leaders(self._plain_confidence, _PATCHES if is_large else 1)
+        for origin in origins.tolist():
+            self._model_around(origin)
+        return self._found
+
+    def _leaders(self, confidence: Floats, count: int) -> Ints:
+        from parsimo.operators.choosing import knee, spread
+        from parsimo.operators.pareto import non_dominated
+
+        rows = self._candidates
+        rows = rows[confidence[rows] >= min(0.5, confidence[rows].max())]
+        F = np.nan_to_num((self._found.mean[rows][..., self._columns.F] * self._definition.signs).max(axis=1))
+        if F.shape[1] == 1:
+            return rows[[F.argmin()]]
+        rows, F = rows[best := non_dominated(F)], F[best]
+        return rows[[knee(F)] if count == 1 else spread(F, min(count, len(F)))]
+
+    def _model_around(self, origin: int) -> None:
+        from parsimo.models.noise.means import Means, neighbourhood
+
+        tally, centre = self._tally, self._sites[self._usable.searchsorted(self._complete[origin])]
+        near = neighbourhood(self._sites, tally.runs[self._usable], centre)
+        places = self._usable[near]
+        site, table = _rounds(self._record, tally, places)
+        Y, kin = table.reshape(len(table), -1), np.tile(np.arange(table.shape[2]), table.shape[1])
+        order = self._by_urgency(self._found.mean[origin], table)
+        means = Means(self._sites[near], site, Y, centre, order, kin, self._settings, 15)
+        self._settings = means.settings
+        is_complete = tally.complete[places]
+        mean, error = (found[is_complete].reshape(-1, *table.shape[1:]) for found in means.at_sites())
+        confidence = self._confidence(mean, error, means.dof.reshape(table.shape[1:]))
+        for whole, part in zip(self._found, (mean, error, confidence), strict=True):
+            whole[self._complete.searchsorted(places[is_complete])] = part
+
+    def _by_urgency(self, at_origin: Floats, table: Floats) -> list[int]:
+        """The objectives in their worst scenarios first, then the limits that are nearest to breaking."""
+        columns, known = self._columns, np.isfinite(table)
+        spread = np.sqrt(
+            (np.where(known, table - at_origin, 0) ** 2).sum(axis=(0, 1)) / known.sum(axis=(0, 1)).clip(1)
+        )
+        urgency, F = np.full(at_origin.shape, -1e9), at_origin[:, columns.F] * self._definition.signs
+        spread = np.nan_to_num(spread) + 1e-300
+        urgency[:, columns.F] = (F - F.max(axis=0)) / spread[columns.F]
+        urgency[:, columns.G] = (at_origin[:, columns.G] / spread[columns.G]).clip(max=0)
+        urgency[:, columns.H] = 0
+        return list(np.argsort(-urgency.ravel(), kind="stable").tolist())
+
+    def _confidence(self, mean: Floats, error: Floats, dof: Floats) -> Floats:
+        from scipy.special import stdtr
+
+        def below(limit: Floats | float, part: slice, sign: int = 1) -> Floats:
+            room = limit - sign * mean[..., part]
+            with np.errstate(all="ignore"):
+                return np.where(error[..., part] > 0, stdtr(dof[:, part], room / error[..., part]), room >= 0)
+
+        columns, tolerances = self._columns, self._definition.tolerances
+        within = below(tolerances, columns.H) + below(tolerances, columns.H, -1) - 1
+        chances = np.concatenate([below(0, columns.G), within.clip(0)], axis=2)
+        chances[:, 1:, self._definition.pooled[columns.limits]] = 1  # these stand alike in every scenario
+        return np.nan_to_num(chances.prod(axis=(1, 2)))
