@@ -259,6 +259,10 @@ def test_a_copied_design_is_the_one_that_check_and_start_run(opened, exported, c
         "n": row.n,
     }
 
+    Path("next.toml").write_text(start + study)
+    assert cli("run", "next.toml", "--budget", 1).code == 0
+    assert exported("next.toml").mass.iloc[0] == row.mass
+
     page.fill("#narrow", "stress below 400, stress[1] > 150")
     assert page.inner_text("#count").startswith(f"{(table.feasible & (table['stress[1]'] > 150)).sum()} of 9")
 
