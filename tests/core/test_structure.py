@@ -44,6 +44,19 @@ def test_each_column_is_the_highest_of_its_pieces(question, counts):
     assert_allclose(np.maximum.reduceat(formulas.pieces(U, Y), starts, axis=1), whole, atol=1e-12)
 
 
+def test_limits_that_are_worked_out_together_keep_their_exact_values():
+    limits = ["a <= 0.3", "y >= -0.1", "b >= 2", "a < 1", "1 >= b", "y <= m", "b <= 7", "a >= -1e-3"]
+    definition = ps.Problem(None, VARIABLES, minimize="n", constraints=limits, data=DATA).definition.sized(
+        {"y": 4}
+    )
+    X, Y = np.ones((3, 5)), np.random.default_rng(0).normal(size=(3, 6))
+    values = definition.by_name(X, Y)
+    assert len(definition.excesses) == 5
+    assert (
+        np.hstack([limit.excess(values) for limit in definition.limits]) == definition.values(X, Y).G
+    ).all()
+
+
 def test_pieces_read_integers_unrounded():
     formulas, U, Y, whole = taken_apart(minimize="a + n")
     assert_allclose(formulas.pieces(U + 0.01, Y), whole + 0.05)

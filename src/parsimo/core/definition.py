@@ -20,6 +20,7 @@ from .layout import Layout
 from .outcome import Failure, Outcome
 from .scenarios import Scenarios, ScenarioSpec, pools_scenarios
 from .space import Space
+from .thresholds import ALL_OUTPUTS, excess_formulas
 from .variables import Choice
 
 
@@ -32,6 +33,17 @@ class Values(NamedTuple):
     F: Floats
     G: Floats
     H: Floats
+
+
+class _Outputs(dict[str, Floats]):
+    """Each is copied out of Y when a formula first reads it."""
+
+    def __init__(self, Y: Floats, layout: Layout) -> None:
+        self[ALL_OUTPUTS], self._slices = Y, layout.slices
+
+    def __missing__(self, name: str) -> Floats:
+        self[name] = self[ALL_OUTPUTS][..., self._slices[name]].copy()
+        return self[name]
 
 
 class Definition:
@@ -145,7 +157,10 @@ class Definition:
         self.tolerances = np.repeat(
             np.array([limit.tolerance for limit in self.equalities]), widths[len(self.inequalities) :]
         )
-        plain = [re.sub(r" <= 0$| == 0 \+- .*", "", part.text) for part in (*self.objectives, *self.limits)]
+        #: Formulas for the columns of G.
+        self.excesses = list(excess_formulas(self.inequalities, self.layout))
+        texts = [objective.text for objective in self.objectives] + [limit.text for limit in self.limits]
+        plain = [re.sub(r" <= 0$| == 0 \+- .*", "", text) for text in texts]
         #: Whether Y is [F, G, H] as it stands.
         self._is_array_form = self.outputs == plain and not self.misfit
 
@@ -203,11 +218,12 @@ class Definition:
         Y has a row for each run, in these scenarios or else the first. Or it has a table for each design, with
         a row for each of these scenarios or else for all.
         """
-        values = {name: Y[..., columns].copy() for name, columns in self.layout.slices.items()}
+        values = _Outputs(Y, self.layout)
         for name, numbers in self._conditions.items():
             places = scenario if scenario is not None else slice(None if Y.ndim == 3 else 1)
             values[name] = np.broadcast_to(numbers[places, None], (*Y.shape[:-1], 1))
-        return values | self._inputs_by_name(X[:, None] if Y.ndim == 3 else X)
+        values.update(self._inputs_by_name(X[:, None] if Y.ndim == 3 else X))
+        return values
 
     def values(self, X: Floats, Y: Floats, scenario: Ints | None = None) -> Values:
         """The arguments are those of `by_name`."""
@@ -221,7 +237,7 @@ class Definition:
         with np.errstate(all="ignore"):
             return Values(
                 stacked(rows, [objective.value(columns) for objective in self.objectives]),
-                stacked(rows, [limit.excess(columns) for limit in self.inequalities]),
+                stacked(rows, [excess(columns) for excess in self.excesses]),
                 stacked(rows, [limit.excess(columns) for limit in self.equalities]),
             )
 

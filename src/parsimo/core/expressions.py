@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -181,11 +182,10 @@ class Constraint:
         """The side that must be the lower, less the other."""
         return Operation("-", (self.right, self.left) if self.relation[0] == ">" else (self.left, self.right))
 
-    def excess(self, values: Mapping[str, Any]) -> Any:
+    @cached_property
+    def excess(self) -> Formula:
         """g, which holds at or below 0; for an equality h, which holds within the tolerance of 0."""
-        left, right = self.left(values), self.right(values)
-        excess = right - left if self.relation[0] == ">" else left - right
-        return np.nextafter(excess, np.inf) if self.relation in ("<", ">") else excess
+        return Operation("next up", (self.difference,)) if self.relation in ("<", ">") else self.difference
 
     def overrun(self, values: Mapping[str, Any]) -> Any:
         """At or below 0 where the limit holds, for an equality too."""

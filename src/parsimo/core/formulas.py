@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Floats, Ints
 from .errors import InputError
 
 UNARY = ("abs", "sqrt", "exp", "log", "log10", "sin", "cos", "tan")
@@ -33,6 +33,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "**": np.power,
     "%": np.mod,
     "negative": np.negative,
+    "next up": lambda values: np.nextafter(values, np.inf),
     "min": lambda *parts: reduce(np.minimum, parts),
     "max": lambda *parts: reduce(np.maximum, parts),
     **{name: getattr(np, name) for name in UNARY},
@@ -63,11 +64,11 @@ class Name:
 @dataclass(frozen=True)
 class Index:
     of: Formula
-    key: int | slice
+    key: int | slice | Ints
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
         whole = np.atleast_1d(self.of(values))
-        return (whole[..., self.key] if isinstance(self.key, slice) else whole[..., self.key, None]).copy()
+        return (whole[..., self.key, None] if isinstance(self.key, int) else whole[..., self.key]).copy()
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,9 @@ def size_of(formula: Formula, sizes: Mapping[str, int]) -> int | None:
         case Reduction(_, of):
             size_of(of, sizes)
             return 1
-        case Index(of, key):
+        case Index(_, np.ndarray() as places):
+            return len(places)
+        case Index(of, int() | slice() as key):
             size = size_of(of, sizes)
             if size is None:
                 return None if isinstance(key, slice) else 1
@@ -121,8 +124,8 @@ def size_of(formula: Formula, sizes: Mapping[str, int]) -> int | None:
             if not taken:
                 raise InputError(f"{_described(of, size)}, counted from 0, so the index is out of range")
             return taken
-    found = [size_of(argument, sizes) for argument in formula.arguments]
-    arrays = {size: part for part, size in zip(formula.arguments, found, strict=True) if size and size > 1}
+    found = [size_of(part, sizes) for part in parts_of(formula)]
+    arrays = {size: part for part, size in zip(parts_of(formula), found, strict=True) if size and size > 1}
     if len(arrays) > 1:
         raise InputError(" but ".join(_described(part, size) for size, part in arrays.items()))
     return next(iter(arrays), None if None in found else 1)

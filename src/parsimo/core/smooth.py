@@ -15,7 +15,7 @@ class SmoothFormulas:
         self._definition, self._space = definition, space
         objectives, signs = definition.objectives, definition.signs.tolist()
         self._signed = [(objective.value, sign) for objective, sign in zip(objectives, signs, strict=True)]
-        self._signed += [(limit.difference, 1.0) for limit in definition.inequalities]
+        self._signed += [(excess, 1.0) for excess in definition.excesses]
         self._sum = structure.sum_of_squares(*self._signed[0]) if len(objectives) == 1 else None
 
         counts = np.ones(len(objectives) + definition.n_ineq + 2 * len(definition.tolerances), np.intp)

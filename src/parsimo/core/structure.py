@@ -21,6 +21,8 @@ def pieces(formula: Formula, sign: float, values: Mapping[str, Any]) -> Floats:
     match formula:
         case Operation("negative", (a,)):
             return pieces(a, -sign, values)
+        case Operation("next up", (a,)):
+            return pieces(a, sign, values)
         case Operation("+" | "-" as symbol, (a, b)):
             return _pair_sums(pieces(a, sign, values), pieces(b, sign if symbol == "+" else -sign, values))
         case Operation("*", (Constant(c), a) | (a, Constant(c))) if _sign(c):

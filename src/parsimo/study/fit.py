@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,15 +13,20 @@ from parsimo.core.variables import Choice
 
 from .designs import Designs
 
+if TYPE_CHECKING:
+    from parsimo.models.slopes import Slopes
+
 #: A variable with fewer levels than this is no parameter: like a choice, it is held at its best value.
 _LEAST_LEVELS = 50
 _MOST_PARAMETERS = 200
-_NEIGHBOURS = 250
+#: The neighbourhoods that are tried have so many runs more than there are parameters.
+_SPARE_RUNS = (4, 8, 16, 32, 64, 128, 256)
 #: A standard error above this share of the range gives a 95% interval that is wider than the range.
 _WIDEST = 0.25
 #: An effect is taken as measured if the doubt in it is below this share of it, and as none below the next share
 #: of the greatest effect.
-_SURE, _NO_EFFECT = 0.3, 1e-3
+_SURE, _NO_EFFECT = 0.1, 1e-3
+_LAST_DIGITS = 1e-9
 
 
 class Curve(NamedTuple):
@@ -116,27 +121,37 @@ class Fit:
 
     @cached_property
     def _in_ranges(self) -> Floats:
-        """The standard errors in the unit cube."""
+        """The standard errors in the unit cube, from the neighbourhood that leaves the least doubt."""
+        n, residuals = len(self.parameters), self.residuals()[0]
+        scatter = np.sqrt(residuals @ residuals / (len(residuals) - n)) if len(residuals) > n else np.nan
+        errors, least = np.full(n, np.nan), np.inf
+        for slopes in self._slopes(residuals) if n <= _MOST_PARAMETERS else ():
+            effect, doubt = _own_effects(*slopes)
+            at_most, greatest = effect + 2 * doubt, np.linalg.norm(slopes.jacobian, axis=0).max()
+            is_idle = (at_most <= _NO_EFFECT * greatest) | (at_most * _WIDEST < scatter)
+            with np.errstate(all="ignore"):
+                share = np.where(effect > _LAST_DIGITS * greatest, doubt / effect, np.inf)
+                found = np.where(share < _SURE, scatter / effect, np.where(is_idle, np.inf, np.nan))
+            if (left := np.where(np.isinf(found), _SURE, share.clip(max=1)).mean()) < least:
+                errors, least = found, left
+            if least < _SURE / 100:
+                break
+        return errors
+
+    def _slopes(self, residuals: Floats) -> Iterator["Slopes"]:
+        """Those of the residuals at the answer, from ever more of the runs around it."""
         from parsimo.models.slopes import estimate_slopes
 
-        space, axes, n = self._definition.space, self._axes, len(self.parameters)
+        space, axes = self._definition.space, self._axes
         runs = self._runs.take(space.mappable(self._runs.X))
         steps = space.to_unit(runs.X) - space.to_unit(self._answer.X)
         distance = np.where(steps[:, ~axes].any(axis=1), 0, np.linalg.norm(steps, axis=1))
         near = np.flatnonzero(distance > 0)
-        near = near[np.argsort(distance[near], kind="stable")[: _NEIGHBOURS + n]]
-        residuals, slopes = self.residuals()[0], None
-        if n <= _MOST_PARAMETERS and len(near):
-            slopes = estimate_slopes(steps[near][:, axes], self.residuals(runs.take(near)) - residuals)
-        if slopes is None:
-            return np.full(n, np.nan)
-        scatter = np.sqrt(residuals @ residuals / (len(residuals) - n)) if len(residuals) > n else np.nan
-        effect, doubt = _own_effects(*slopes)
-        at_most, greatest = effect + 2 * doubt, np.linalg.norm(slopes.jacobian, axis=0).max()
-        is_idle = (at_most <= _NO_EFFECT * greatest) | (at_most * _WIDEST < scatter)
-        with np.errstate(all="ignore"):
-            is_sure = (doubt < _SURE * effect) & (effect > 1e-9 * greatest)
-            return np.where(is_sure, scatter / effect, np.where(is_idle, np.inf, np.nan))
+        near = near[np.argsort(distance[near], kind="stable")[: _SPARE_RUNS[-1] + len(self.parameters)]]
+        steps, changes = steps[near][:, axes], self.residuals(runs.take(near)) - residuals
+        for count in sorted({min(len(self.parameters) + spare, len(near)) for spare in _SPARE_RUNS}):
+            if slopes := estimate_slopes(steps[:count], changes[:count]):
+                yield slopes
 
 
 def _own_effects(jacobian: Floats, doubt: Floats) -> tuple[Floats, Floats]:
@@ -145,9 +160,22 @@ def _own_effects(jacobian: Floats, doubt: Floats) -> tuple[Floats, Floats]:
     _, sizes, axes = np.linalg.svd(np.vstack([jacobian, np.zeros((n, n))]), full_matrices=False)
     if not sizes[0]:
         return np.zeros(n), np.zeros(n)
-    inverse = (axes.T / (sizes / sizes[0]).clip(min=1e-12) ** 2) @ axes
-    moves = inverse / inverse.diagonal()
-    return sizes[0] / np.sqrt(inverse.diagonal()), np.sqrt(abs((moves * (doubt @ moves)).sum(axis=0)))
+
+    def doubt_in(moves: Floats) -> Floats:
+        return np.asarray(np.sqrt(abs((moves * (doubt @ moves)).sum(axis=0))))
+
+    def along(kept: Bools) -> Floats:
+        inverse = (axes[kept].T / (sizes[kept] / sizes[0]).clip(min=1e-12) ** 2) @ axes[kept]
+        diagonal = inverse.diagonal().clip(min=1e-30)
+        return np.array([sizes[0] / np.sqrt(diagonal), doubt_in(inverse / diagonal)])
+
+    # A direction without effect must not spoil the parameters that have no part in it.
+    blur = 3 * doubt_in(axes.T) + _LAST_DIGITS * sizes[0]
+    is_null = (sizes < blur) & (blur < _NO_EFFECT * sizes[0])
+    without = along(~is_null)
+    has_part = (abs(axes[is_null]) * without[0] > blur[is_null, None]).any(axis=0)
+    effect, unsure = np.where(has_part, along(np.ones(n, bool)), without)
+    return effect, unsure
 
 
 def _compared(formula: Formula, symbol: str) -> Iterator[tuple[Formula, Constant]]:
