@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parsimo.core.arrays import Bools, Floats
+from parsimo.core.arrays import Floats
 from parsimo.core.expressions import EQUALITY_TOLERANCE
 
 from .system import System
@@ -14,18 +14,18 @@ _HUGE = 1e100
 
 def relaxed(system: System, V: Floats) -> Floats:
     """As if every variable were real."""
-    return _projected(system, V, system.coordinates.is_free, is_rounded=False)
+    return _projected(system, V, 1.0 * system.coordinates.is_free, is_rounded=False)
 
 
-def settled(system: System, V: Floats) -> Floats:
-    """With only the real variables moved."""
+def settled(system: System, V: Floats, ease: Floats | float = 1.0) -> Floats:
+    """With only the real variables moved, each the more for its `ease`."""
     c = system.coordinates
-    return c.rounded(_projected(system, V, c.is_real, is_rounded=True)) if c.is_real.any() else V
+    return c.rounded(_projected(system, V, c.is_real * ease, is_rounded=True)) if c.is_real.any() else V
 
 
-def _projected(system: System, V: Floats, movable: Bools, is_rounded: bool) -> Floats:
+def _projected(system: System, V: Floats, ease: Floats, is_rounded: bool) -> Floats:
     """Gauss-Newton steps of least length onto the rules that are broken, keeping to those already met."""
-    c, V = system.coordinates, V.copy()
+    c, V, ease = system.coordinates, V.copy(), np.broadcast_to(ease, V.shape)
     rows, is_active = np.arange(len(V)), np.zeros((len(V), len(system.upper)), bool)
     # An equality is aimed at itself, and a band that the user widened at its nearer edge.
     is_band = system.upper > EQUALITY_TOLERANCE
@@ -52,7 +52,7 @@ def _projected(system: System, V: Floats, movable: Bools, is_rounded: bool) -> F
         now, scale = V[rows], c.scale(V[rows])
         probe = np.where(now - c.low < c.high - now, _PROBE, -_PROBE)
         slopes = system.changes(now, system.differences(now), now + probe * scale) / probe[:, system.variable]
-        slopes = np.nan_to_num(slopes, posinf=0, neginf=0) * movable[system.variable]
+        slopes = np.nan_to_num(slopes, posinf=0, neginf=0) * ease[rows][:, system.variable]
         sizes = np.sqrt(system.by_row(slopes**2)).clip(min=1e-150)
         slopes /= sizes[:, system.row]
 
@@ -71,7 +71,7 @@ def _projected(system: System, V: Floats, movable: Bools, is_rounded: bool) -> F
         move = _least_move(system, slopes, gaps)
         if (blocked := (at_low & (move < 0)) | (at_high & (move > 0))).any():
             move = _least_move(system, slopes * ~blocked[:, system.variable], gaps)
-        move = move.clip(-2, 2) * scale
+        move = move.clip(-2, 2) * ease[rows] * scale
         V[rows] = np.where(c.log, now * np.exp(move / now), now + move).clip(c.low, c.high)
     return V
 

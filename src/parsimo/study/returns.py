@@ -1,66 +1,86 @@
 """Matches the rows of a file of results with the trials that were given out."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import scipy
 
 from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.core.outcome import Outcome
 from parsimo.core.variables import Real
 from parsimo.journal.record import Record
 from parsimo.tables.csv_input import read_csv
-from parsimo.tables.rows import blank_outputs, column_name, read_results, read_variable
+from parsimo.tables.rows import blank_outputs, column_name, expected_names, read_results, read_scenarios, read_variable, stated_failures
+from parsimo.tables.notes import Notes
+from parsimo.core.errors import InputError
 from parsimo.tables.sheets import Sheet
 
-from .telling import Contradiction, are_alike, is_news, within_reach
+from .telling import Fate, News, are_alike
 
 #: Spreadsheets save numbers as they show them, so a design comes back rounded: by these shares.
 _OF_VALUE, _OF_RANGE = 5e-3, 1e-3
 
 
-def match_results(path: Path, record: Record) -> tuple[Ints, Outcome]:
-    """The trials that the file has news for. Rows with no outputs yet are left for later."""
+def match_results(path: Path, record: Record) -> tuple[News, Notes]:
+    """What the file says of the trials. Rows with no outputs yet are left for later."""
     definition, space = record.definition, record.definition.space
     trial = column_name("trial", definition)
-    sheet = read_csv(path, [trial, *space.names, *definition.outputs])
+    sheet = read_csv(path, [trial, *expected_names(definition)])
     if not all(name in sheet for name in space.names):
         sheet.require([trial])
     X = np.full((len(sheet), len(space)), np.nan)
     for column, name in enumerate(space.names):
         if name in sheet:
             X[:, column] = read_variable(sheet, name, definition)
+    is_placed = trial not in sheet or all(name in sheet for name in definition.scenarios.names)
+    scenario = read_scenarios(sheet, definition) if is_placed else None
     outcome, blank = read_results(sheet, definition), blank_outputs(sheet, definition)
-    for row, column in np.argwhere(blank & ~blank.all(axis=1, keepdims=True)).tolist():
-        name = definition.outputs[column]
-        raise sheet.error(row, f'{name} is blank. Fill it in, or write "failed" if there is no value.')
+    _refuse_gaps(sheet, outcome, blank, record)
 
-    rows = np.flatnonzero(~blank.any(axis=1)).tolist()
+    rows = np.flatnonzero(~blank.any(axis=1))
+    sheet.note("without outputs: left for later", np.flatnonzero(blank.any(axis=1)).tolist())
     if trial in sheet:
         numbers = sheet.numbers(trial)
-        ids = [_by_number(sheet, row, numbers[row], X[row], record) for row in rows]
+        ids = np.array([_by_number(sheet, row, numbers[row], X[row], record) for row in rows.tolist()], np.intp)
     else:
-        reach = (_OF_VALUE + _OF_RANGE) * (space.high - space.low)
-        near = within_reach(record.X.view[: record.handed_out], X[rows], reach)
-        ids = [_by_design(sheet, row, X[row], found, record) for row, found in zip(rows, near, strict=True)]
-    return _news(sheet, rows, np.array(ids, dtype=np.intp), outcome[rows], record)
+        assert scenario is not None
+        ids = _by_designs(sheet, rows, X, scenario, outcome, record)
+    for place in np.flatnonzero(scenario is not None and scenario[rows] != record.scenario.view[ids]).tolist():
+        was = definition.scenarios.describe(record.scenario.view[ids[place]])
+        raise sheet.error(rows[place], f"trial {ids[place]} was for {was}. Check the trial number.")
 
-
-def _news(sheet: Sheet, rows: list[int], ids: Ints, outcome: Outcome, record: Record) -> tuple[Ints, Outcome]:
-    """Of a failure and a success for one trial, the success counts."""
+    outcome = outcome[rows.tolist()]
     record.judge(record.X.view, ids, outcome)
-    first: dict[int, int] = {}
-    news = []
-    for place in sorted(range(len(ids)), key=outcome.failures.__contains__):
-        id, y, failed = int(ids[place]), outcome.Y[place], place in outcome.failures
-        try:
-            if first.setdefault(id, place) == place:
-                news += [place] * is_news(record, id, y, failed)
-            elif not failed and not are_alike(y, outcome.Y[first[id]]):
-                raise Contradiction
-        except Contradiction:
-            problem = f"trial {id} already has another result. Delete the row that is wrong."
-            raise sheet.error(rows[place], problem) from None
-    return ids[sorted(news)], outcome[sorted(news)]
+    for place, failure in outcome.failures.items():
+        if failure.kind == "setup":
+            raise sheet.error(rows[place], f"{failure.reason}.")
+    news = News.of_trials(record, ids, outcome)
+    for place in np.flatnonzero(news.fate == Fate.CONTRADICTION).tolist():
+        raise sheet.error(
+            rows[place],
+            f"trial {ids[place]} already has another result. Delete the row that is wrong, "
+            "or if both were measured, put both in the file.",
+        )
+    news.note(sheet, rows)
+    return news, sheet.notes
+
+
+def _refuse_gaps(sheet: Sheet, outcome: Outcome, blank: Bools, record: Record) -> None:
+    """A half-filled row, or columns left out of an array, would fail trials for good."""
+    definition, is_written = record.definition, ~blank.all(axis=1)
+    for name, size in (dict.fromkeys(definition.outputs, 1) | outcome.sizes).items():
+        usual = definition.layout.sizes.get(name, 1)
+        if size != usual and len(record.results) > len(record.failures) and len(outcome.failures) < len(sheet):
+            raise InputError(f"{sheet.source} has {size} column(s) for {name}, which has {usual}. Nothing was changed.")
+    is_stated = np.isin(np.arange(len(sheet)), stated_failures(sheet, definition))
+    for name in definition.outputs:
+        labels = sheet.elements(name)
+        # One "failed" speaks for a whole array.
+        is_dropped = np.any([np.isnan(sheet.numbers(label)) & ~sheet.blanks(label) for label in labels], axis=0)
+        for label in labels:
+            for row in np.flatnonzero(sheet.blanks(label) & is_written & ~is_stated & ~is_dropped).tolist():
+                raise sheet.error(row, f'{label} is blank. Fill it in, or write "failed" if there is no value.')
 
 
 def _agrees(designs: Floats, x: Floats, record: Record) -> Bools:
@@ -86,20 +106,30 @@ def _by_number(sheet: Sheet, row: int, number: float, x: Floats, record: Record)
         name, space = record.definition.space.names[column], record.definition.space
         raise sheet.error(
             row,
-            f"{name} was {space.design(design)[name]} in trial {number:g}, and is something else here. "
+            f"{name} was {space.elements(design)[name]} in trial {number:g}, and is something else here. "
             "Check the trial number; add a design that you changed with --warm-start.",
         )
     return int(number)
 
 
-def _by_design(sheet: Sheet, row: int, x: Floats, near: list[int], record: Record) -> int:
-    ids = [id for id in near if record.is_trial(id)]
-    designs = record.X.view[ids]
-    exact = np.flatnonzero(np.isclose(designs, x, 1e-12, 0).all(axis=1))
-    matches = exact if len(exact) else np.flatnonzero(_agrees(designs, x, record).all(axis=1))
-    if len(matches) != 1:
-        found = "several trials" if len(matches) else "no trial"
-        raise sheet.error(
-            row, f"the design matches {found}. Keep the trial column, or add new designs with --warm-start."
-        )
-    return ids[int(matches[0])]
+def _by_designs(sheet: Sheet, rows: Ints, X: Floats, scenario: Ints, outcome: Outcome, record: Record) -> Ints:
+    """Where a design has several trials, a row goes to the one that has its result, or else to one that waits."""
+    space, results, ids, taken = record.definition.space, record.results.view, [], set[int]()
+    reach = (_OF_VALUE + _OF_RANGE) * np.where(space.low < space.high, space.high - space.low, 1)
+    with np.errstate(over="ignore"):
+        given, told = ((a / reach).clip(-1e150, 1e150) for a in (record.X.view[: record.handed_out], X[rows]))
+    nearby: Any = scipy.spatial.KDTree(given).query_ball_point(told, 1, np.inf, return_sorted=True)
+    for row, near in zip(rows.tolist(), nearby, strict=True):
+        near = np.array([id for id in near if record.is_trial(id) and record.scenario.view[id] == scenario[row]], int)
+        designs = record.X.view[near]
+        exact = np.isclose(designs, X[row], 1e-12, 0).all(axis=1)
+        near = near[exact if exact.any() else _agrees(designs, X[row], record).all(axis=1)]
+        if not len(near) or np.ptp(record.X.view[near], axis=0).any():
+            found = "several trials" if len(near) else "no trial"
+            raise sheet.error(row, REMEDY)
+        free = [id for id in near.tolist() if id not in taken]
+        done = [id for id in free if record.result_row.view[id] >= 0 and outcome.Y.shape[1:] == results["Y"].shape[1:]]
+        alike = [id for id in done if are_alike(outcome.Y[row], results["Y"][record.result_row.view[[id]]])[0]]
+        ids.append([*alike, *(id for id in free if record.result_row.view[id] < 0), near[0]][0])
+        taken.add(ids[-1])
+    return np.array(ids, dtype=np.intp)

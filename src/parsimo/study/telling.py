@@ -1,67 +1,140 @@
-"""Results from outside a run, which may repeat or mend those that the study holds."""
+"""Results from outside a run, which may answer, repeat or mend those that the study holds."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections import defaultdict
+from enum import IntEnum
 
 import numpy as np
-import scipy
 
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.outcome import Outcome
 from parsimo.journal.record import Origin, Record
+from parsimo.tables.numerals import rounding_of
+from parsimo.tables.sheets import Sheet
 
 from .ledger import Ledger
 
 
-class Contradiction(Exception):
-    """The design has another result, and not a failure that this one mends."""
+class Fate(IntEnum):
+    """What becomes of a told row."""
+
+    NEW = 0
+    #: The result of a run that was pending.
+    ANSWER = 1
+    #: One more result of a design that has one.
+    REPLICATE = 2
+    HELD = 3
+    #: A failure, of a design that has another result.
+    OVERRULED = 4
+    #: It differs from the trial's stored result, and nothing says that both are meant.
+    CONTRADICTION = 5
 
 
-def is_news(record: Record, id: int, y: Floats, failed: bool) -> bool:
-    """Whether this result for design `id` is its first, or its first success."""
-    if record.result_row.view[id] < 0:
-        return True
-    has_success = False
-    for attempt in _attempts(record, id):
-        held = record.results.view[record.result_row.view[attempt]]
-        if bool(held["failed"]) == failed and are_alike(held["Y"], y):
-            return False
-        has_success |= not held["failed"]
-    if failed or has_success:
-        raise Contradiction
-    return True
+_NOTES = {
+    Fate.REPLICATE: "for a design that has a result: counted as a replicate",
+    Fate.HELD: "in the study already: skipped",
+    Fate.OVERRULED: "failed, for a design that has another result: skipped",
+}
 
 
-def are_alike(y: Floats, other: Floats) -> bool:
-    """A spreadsheet drops the last digits, and the record keeps infinity as NaN."""
-    y, other = (np.where(np.isinf(values), np.nan, values) for values in (y, other))
-    return bool(np.allclose(y, other, 1e-9, 0, equal_nan=True))
+class News:
+    """Told rows against the record. Each stored result stands for one row, so a file can be told again.
+
+    Rows that name their `trials` speak of those very runs, and others of any run of their design and scenario.
+    """
+
+    def __init__(
+        self, record: Record, X: Floats, scenario: Ints, outcome: Outcome, origin: Ints, trials: Ints | None = None
+    ) -> None:
+        self._record, self._X, self._scenario, self._outcome, self._origin = record, X, scenario, outcome, origin
+        self._failed = np.isin(np.arange(len(X)), list(outcome.failures))
+        self.fate = np.full(len(X), Fate.NEW.value)
+        self._ids, self._mended = np.full(len(X), -1), list[int]()
+        if trials is not None and len(trials) == 1 and record.result_row.view[trials[0]] < 0:
+            self.fate[0], self._ids[0] = Fate.ANSWER, trials[0]
+            return
+        groups: dict[tuple[bytes, int], list[int]] = defaultdict(list)
+        for row, key in enumerate(_keys(X, scenario, origin, trials)):
+            groups[key].append(row)
+        runs: dict[bytes, list[int]] = defaultdict(list)
+        for id, (design, _) in enumerate(_keys(record.X.view, record.scenario.view, record.origin.view, None)):
+            if record.origin.view[id] != Origin.WITHDRAWN.value:
+                runs[design].append(id)
+        self._claimed: set[int] = set()
+        for (design, trial), rows in groups.items():
+            ids = runs.get(design, [])
+            if trial >= 0:  # its design may have other trials, with other seeds
+                ids = [trial, *(id for id in ids if record.origin.view[id] != Origin.PROPOSED.value)]
+            if ids or len(rows) > 1:
+                self._decide(rows, ids, trial)
+
+    @classmethod
+    def of_trials(cls, record: Record, trials: Ints, outcome: Outcome) -> "News":
+        origin = np.where(record.outside.view[trials], Origin.OUTSIDE, Origin.IMPORTED)
+        return cls(record, record.X.view[trials], record.scenario.view[trials], outcome, origin, trials)
+
+    def _decide(self, rows: list[int], ids: list[int], trial: int) -> None:
+        """For the rows of one design or trial, and the runs that the study has of it."""
+        record, fate, failed = self._record, self.fate, self._failed
+        pending = [id for id in ids if record.result_row.view[id] < 0]
+        held = [] if trial in pending else [id for id in ids if record.result_row.view[id] >= 0]
+        successes = [id for id in held if id not in record.failures]
+        self._match(rows, held)
+        # A file that has the trial's stored result beside another one means both.
+        is_noisy = record.definition.noise or record.settings.get("noisy")
+        is_disputed = trial >= 0 and bool(successes) and not is_noisy and self._claimed.isdisjoint(successes)
+        has_result, has_success = bool(held), bool(successes)
+        for row in sorted((row for row in rows if fate[row] != Fate.HELD), key=failed.__getitem__):
+            if pending and not (failed[row] and has_result and trial < 0):
+                fate[row], self._ids[row] = Fate.ANSWER, pending.pop(0)
+            elif failed[row] and has_result:
+                fate[row] = Fate.CONTRADICTION if trial >= 0 and held and len(rows) == 1 else Fate.OVERRULED
+            elif has_success:
+                fate[row] = Fate.CONTRADICTION if is_disputed else Fate.REPLICATE
+            else:
+                self._mended += held
+            has_result, has_success = True, has_success or not failed[row]
+
+    def _match(self, rows: list[int], held: list[int]) -> None:
+        """Pair rows with stored results: the equal ones first, then those that a spreadsheet has rounded."""
+        results = self._record.results.view[self._record.result_row.view[held]]
+        is_free = np.array([id not in self._claimed for id in held], dtype=bool)
+        for is_exact in (True, False):
+            for row in (row for row in rows if self.fate[row] != Fate.HELD and is_free.any()):
+                alike = are_alike(self._outcome.Y[row], results["Y"], is_exact)
+                for place in np.flatnonzero(alike & is_free & (results["failed"] == self._failed[row]))[:1]:
+                    self.fate[row], is_free[place] = Fate.HELD, False
+                    self._claimed.add(held[place])
+
+    def note(self, sheet: Sheet, rows: Ints) -> None:
+        """`rows` are those of the sheet that were told."""
+        for fate, reason in _NOTES.items():
+            sheet.note(reason, rows[self.fate == fate].tolist())
+
+    def store(self, ledger: Ledger, start: float, end: float) -> int:
+        """Return how many rows that adds. The record only grows, so all but answers join it as imported rows."""
+        rows = np.flatnonzero(self.fate < Fate.HELD)
+        new = rows[self._ids[rows] < 0]
+        for origin in np.unique(self._origin[new]).tolist():
+            part = new[self._origin[new] == origin]
+            self._ids[part] = self._record.add_designs(self._X[part], {}, Origin(origin), self._scenario[part])
+        if len(rows):
+            ledger.tell(self._ids[rows], self._outcome[rows.tolist()], start, end)
+        if self._mended:
+            ledger.forgive(self._mended)
+        return len(rows)
 
 
-def _attempts(record: Record, id: int) -> Iterator[int]:
-    """A design's id, and if it failed, those under which it was told again."""
-    yield id
-    if id in record.failures:
-        later = np.flatnonzero(record.origin.view[id + 1 :] != Origin.PROPOSED.value) + id + 1
-        yield from later[(record.X.view[later] == record.X.view[id]).all(axis=1)].tolist()
+def _keys(X: Floats, scenario: Ints, origin: Ints, trials: Ints | None) -> list[tuple[bytes, int]]:
+    """Runs of another simulator repeat only each other."""
+    designs = np.column_stack([X + 0.0, scenario, origin == Origin.FOREIGN.value])
+    return list(zip(map(bytes, designs), [-1] * len(X) if trials is None else trials.tolist(), strict=True))
 
 
-def add_news(ledger: Ledger, ids: Ints, outcome: Outcome, start: float, end: float) -> None:
-    """The record only grows, so a success for a design that had failed joins it as an imported row."""
-    record, again = ledger.record, ledger.record.result_row.view[ids] >= 0
-    mended, targets = ids[again].tolist(), ids.copy()
-    for row in np.flatnonzero(again).tolist():
-        origin = Origin(max(record.origin.view[ids[row]], Origin.IMPORTED))
-        targets[row] = record.add_designs(record.X.view[ids[row], None], {}, origin)[0]
-    ledger.tell(targets, outcome, start, end)
-    if mended:
-        ledger.forgive(mended)
-
-
-def within_reach(candidates: Floats, X: Floats, reach: Floats) -> Sequence[list[int]]:
-    """For each row of X, the candidates that differ from it by at most `reach` in every variable."""
-    scale = np.where(reach > 0, reach, 1)
-    with np.errstate(over="ignore"):
-        candidates, X = ((designs / scale).clip(-1e150, 1e150) for designs in (candidates, X))
-    found: Any = scipy.spatial.KDTree(candidates).query_ball_point(X, 1, np.inf, return_sorted=True)
-    return list(found)
+def are_alike(told: Floats, stored: Floats, is_exact: bool = False) -> np.ndarray:
+    """For each stored row. A spreadsheet drops digits, and the record keeps infinity as NaN."""
+    told = np.where(np.isinf(told), np.nan, told)
+    gap = abs(stored - told)
+    alike = (gap <= 1e-9 * abs(told)) | (np.isnan(stored) & np.isnan(told))
+    if not is_exact and (near := ~alike & (gap <= rounding_of(told))).any():
+        alike[near] = rounding_of(stored[near]) < 1e-3 * np.broadcast_to(rounding_of(told), near.shape)[near]
+    return np.asarray(alike.all(axis=1))

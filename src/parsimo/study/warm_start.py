@@ -1,30 +1,29 @@
 """Earlier results that a study starts from, free of charge."""
 
-import os
 import time
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import scipy
 
-from parsimo.core.arrays import Floats, Ints
-from parsimo.core.definition import Definition
-from parsimo.core.errors import InputError
+from parsimo.core import fingerprints
+from parsimo.core.arrays import Bools, Floats, Ints
+from parsimo.core.errors import listed
+from parsimo.core.intervals import overrun_as_written
 from parsimo.core.outcome import Outcome
-from parsimo.core.reading import user_path
+from parsimo.core.problem import Problem
 from parsimo.journal.record import Origin, Record
-from parsimo.journal.store import is_database
-from parsimo.tables.csv_input import read_csv
-from parsimo.tables.headings import folded_name
-from parsimo.tables.rows import blank_outputs, own_column, read_results, read_variable
+from parsimo.tables.rows import blank_outputs, has_results, read_designs, read_results, read_scenarios, stated_foreign
 from parsimo.tables.sheets import Sheet
 
-from .designs import Designs
-from .failures import lacks_outputs
+from . import resume
+from .intended import intended
 from .ledger import Ledger
-from .result import Result, load
-from .telling import Contradiction, add_news, is_news, within_reach
+from .sources import open_source
+from .starts import add_starts
+from .telling import News, are_alike
 
+#: A design that went out to a spreadsheet comes back rounded, and any other may lose its last digits.
 _ROUNDING, _LAST_DIGITS = 1e-5, 1e-13
 
 
@@ -32,92 +31,111 @@ def add_warm_start(ledger: Ledger, source: Any) -> None:
     """Rows that the study already holds are skipped, so a resumed run can name the same source."""
     if source is None:
         return
-    problem, record = ledger.problem, ledger.record
-    definition = problem.definition
-    sheet = _sheet(source, definition)
-    sheet.require([*definition.space.names, *definition.outputs])
-    X = np.column_stack([read_variable(sheet, name, definition) for name in definition.space.names])
-    outcome = read_results(sheet, definition)
-    record.judge(X, np.arange(len(X)), outcome)
-
-    # A row with no output at all was never evaluated. Of two rows for one design, a success counts.
+    record, definition = ledger.record, ledger.problem.definition
+    sheet, simulator = open_source(source, definition)
+    X = read_designs(sheet, definition)
+    if simulator is None:
+        written, X = X, intended(X, definition)
+        moved = np.flatnonzero((abs(X - written) > 1e-9 * abs(written)).any(axis=1))
+        sheet.note("rounded: put on the nearest bound, step or rule", moved.tolist())
     blank = blank_outputs(sheet, definition)
-    evaluated = np.flatnonzero(~(blank.all(axis=1) & blank.any(axis=1)))
-    evaluated = evaluated[np.argsort(np.isin(evaluated, list(outcome.failures)), kind="stable")]
-    now = time.time()
-    answers, evaluated = _answers(record, X, evaluated, outcome)
-    if answers:
-        add_news(ledger, np.array(list(answers)), outcome[list(answers.values())], now, now)
-
-    new = np.sort(evaluated[ledger.search.run.unseen(X[evaluated])])
-    inside = definition.space.contains(X[new])
-    inside[inside] = problem.allows(X[new[inside]])
-    for origin, rows in ((Origin.IMPORTED, new[inside]), (Origin.OUTSIDE, new[~inside])):
-        if len(rows):
-            ledger.tell(record.add_designs(X[rows], {}, origin), outcome[rows.tolist()], now, now)
+    is_start = blank.all(axis=1) & blank.any(axis=1)
+    inside = _inside(X, is_start, sheet, ledger.problem)
+    if not is_start.all() or has_results(sheet, definition):
+        scenario = np.zeros(len(X), np.intp) if is_start.all() else read_scenarios(sheet, definition)
+        outcome = read_results(sheet, definition)
+        record.judge(X, np.arange(len(X)), outcome)
+        foreign = stated_foreign(sheet, definition) | _is_other(simulator, ledger, sheet)
+        rows = _usable(sheet, ~is_start, scenario, outcome, foreign, inside)
+        origin = np.where(foreign, Origin.FOREIGN, np.where(inside, Origin.IMPORTED, Origin.OUTSIDE))
+        add_rows(ledger, X[rows], scenario[rows], outcome[rows.tolist()], origin[rows]).note(sheet, rows)
+    _add_starts(ledger, sheet, X, np.flatnonzero(is_start & inside))
     sheet.notes.log()
 
 
-def _answers(record: Record, X: Floats, rows: Ints, outcome: Outcome) -> tuple[dict[int, int], Ints]:
-    """The row for each of the study's designs that is pending or has failed, and the other `rows`."""
-    waiting = [*record.pending().tolist(), *record.failures]
-    if not waiting:
-        return {}, rows
-    space, answers, used = record.definition.space, {}, np.zeros(len(rows), bool)
-    reach = _ROUNDING * np.maximum(abs(space.low), abs(space.high))
-    for id, near in zip(waiting, within_reach(X[rows], record.X.view[waiting], reach), strict=True):
-        # A design that went out to a spreadsheet comes back rounded.
-        slack = _ROUNDING if id < record.handed_out else _LAST_DIGITS
-        same = [i for i in near if not used[i] and np.allclose(X[rows[i]], record.X.view[id], slack, 0)]
-        if not same:
-            continue
-        used[same], row = True, int(rows[same[0]])
-        with suppress(Contradiction):  # the study's own result stands
-            if is_news(record, id, outcome.Y[row], row in outcome.failures):
-                answers[id] = row
-    return answers, rows[~used]
+def add_rows(ledger: Ledger, X: Floats, scenario: Ints, outcome: Outcome, origin: Ints) -> News:
+    record, now = ledger.record, time.time()
+    news = News(record, _as_stored(X, outcome.Y, record), scenario, outcome, origin)
+    news.store(ledger, now, now)
+    return news
 
 
-def _sheet(source: Any, definition: Definition) -> Sheet:
-    name, expected = "The warm start", [*definition.space.names, *definition.outputs]
-    if isinstance(source, str | os.PathLike):
-        path, name = user_path("warm_start", source), str(source)
-        if not is_database(path):
-            return read_csv(path, expected)
-        source = load(path)
-    if isinstance(source, Result | Designs):
-        columns, rows = _of_study(
-            source.evaluated if isinstance(source, Result) else source, definition, name
-        )
-        return Sheet(name, list(columns), list(map(np.asarray, columns.values())), rows, expected)
-    if hasattr(source, "columns") and hasattr(source, "index"):
-        arrays = [column.to_numpy() for _, column in source.items()]
-        return Sheet(name, list(source.columns), arrays, list(source.index), expected)
-    raise InputError(
-        f"warm_start must be a CSV file, a DataFrame, a study file or a Result, not {source!r:.80}."
-    )
+def _inside(X: Floats, is_start: Bools, sheet: Sheet, problem: Problem) -> Bools:
+    definition = problem.definition
+    inside = definition.space.contains(X)
+    reasons = {"outside the bounds or between steps": np.flatnonzero(~inside)}
+    rows = np.flatnonzero(inside)
+    if problem.has_rules:
+        rows = rows[~problem.allows(X[rows])]
+        inside[rows] = False
+        values, is_told = definition.by_name(X[rows], np.empty((len(rows), 0))), np.zeros(len(rows), bool)
+        for rule in definition.rules:
+            with np.errstate(all="ignore"):
+                breaks = ~(overrun_as_written(rule, values) <= 0).all(axis=1)
+            reasons[f'against the rule "{rule.text}"'], is_told = rows[breaks & ~is_told], is_told | breaks
+        reasons["against a rule in require"] = rows[~is_told]
+    for reason, rows in reasons.items():
+        sheet.note(f"{reason}: never recommended", rows[~is_start[rows]].tolist())
+        sheet.note(f"without outputs, and {reason}: not run", rows[is_start[rows]].tolist())
+    return inside
 
 
-def _of_study(designs: Designs, definition: Definition, name: str) -> tuple[dict[str, Any], list[int]]:
-    """Its columns and trial numbers, as far as they hold for the new definition."""
-    kept = set(map(folded_name, [*definition.space.names, *definition.outputs]))
-    for dropped in (axis for axis in designs.definition.space.axes if folded_name(axis) not in kept):
-        raise InputError(
-            f'{name} varied "{dropped}", which this study lacks, so its results do not hold here. '
-            "Keep that variable, with equal bounds or a single choice to fix it."
-        )
-    # What failed for lack of a machine, or through a mistake in the set-up, may well work.
-    lost = [id for id, failure in designs.failures.items() if failure.kind in ("machine", "setup")]
-    designs = designs.take(~np.isin(designs.id, lost))
-    columns = designs.columns()
-    # An output that was missing may be needed no longer, or have been misspelled.
-    reasons = columns[own_column("failure", [*designs.definition.space.names, *designs.outputs()])]
-    needed = [np.asarray(columns[output], dtype=object) for output in definition.outputs if output in columns]
-    for row, reason in enumerate(reasons):
-        if lacks_outputs(reason) and all(_is_given(column[row]) for column in needed):
-            reasons[row] = ""
-    return columns, designs.id.tolist()
+def _is_other(simulator: dict[str, str] | None, ledger: Ledger, sheet: Sheet) -> bool:
+    """Whether the rows come from a study with another simulator. A table cannot say, nor a plain function."""
+    present = ledger.problem.definition.simulator or resume.known_simulator(ledger.record)
+    if simulator is None:
+        return False
+    if not present and ledger.problem.function is None:
+        # These rows now vouch for the study, so a later run must bring their simulator.
+        ledger.record.set(simulator=simulator or None)
+        return False
+    if changed := fingerprints.changed_parts(simulator, present):
+        sheet.notes.remark(f"It has another simulator: {listed(changed, 3)} differ{'s' * (len(changed) == 1)}.")
+    return bool(changed)
 
 
-def _is_given(value: Any) -> bool:
-    return value is not None and value == value
+def _usable(sheet: Sheet, rows: Bools, scenario: Ints, outcome: Outcome, foreign: Bools, inside: Bools) -> Ints:
+    failed = np.isin(np.arange(len(rows)), list(outcome.failures))
+    sheet.note("in a scenario that this study lacks: skipped", np.flatnonzero(rows & (scenario < 0)).tolist())
+    rows = rows & (scenario >= 0) & ~(foreign & ~inside)
+    for reason, noted in {
+        "failed in another simulator: skipped": rows & foreign & failed,
+        "failed, or lacking an output: kept as failed": rows & ~foreign & failed,
+        "from another simulator: they guide the search, and the best are run again": rows & foreign & ~failed,
+    }.items():
+        sheet.note(reason, np.flatnonzero(noted).tolist())
+    return np.flatnonzero(rows & ~(foreign & failed))
+
+
+def _add_starts(ledger: Ledger, sheet: Sheet, X: Floats, rows: Ints) -> None:
+    if not len(rows):
+        return
+    record = ledger.record
+    X = _as_stored(X[rows], None, record)
+    known = set(map(bytes, record.X.view[record.origin.view < Origin.FOREIGN]))
+    is_new = np.array([bytes(x) not in known for x in X])
+    add_starts(ledger, X[is_new])
+    sheet.note("without outputs: to be run first", rows[is_new].tolist())
+    sheet.note("without outputs, and in the study already: skipped", rows[~is_new].tolist())
+
+
+def _as_stored(X: Floats, Y: Floats | None, record: Record) -> Floats:
+    """A row that is one of the study's designs but for rounding gets that design's own numbers."""
+    stored = record.X.view
+    known = set(map(bytes, stored))
+    rows = np.flatnonzero([bytes(x) not in known for x in X]) if known else np.arange(0)
+    if not len(rows):
+        return X
+    space, X = record.definition.space, X.copy()
+    size = np.maximum(abs(space.low), abs(space.high)).clip(min=1e-300)
+    with np.errstate(over="ignore"):
+        tree, points = (scaled.clip(-1e150, 1e150) for scaled in (stored / size, X[rows] / size))
+    gaps, ids = scipy.spatial.KDTree(tree).query(points, p=np.inf, distance_upper_bound=_ROUNDING)
+    for row, id in zip(rows[np.isfinite(gaps)].tolist(), ids[np.isfinite(gaps)].tolist(), strict=True):
+        could_be_it = id < record.handed_out
+        if could_be_it and Y is not None and record.result_row.view[id] >= 0 and id not in record.failures:
+            could_be_it = are_alike(Y[row], record.results.view["Y"][record.result_row.view[[id]]])[0]
+        slack = np.where(space.steps > 0, 0, _ROUNDING if could_be_it else _LAST_DIGITS)
+        if (abs(X[row] - stored[id]) <= slack * abs(stored[id])).all():
+            X[row] = stored[id]
+    return X

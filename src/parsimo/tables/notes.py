@@ -11,15 +11,19 @@ logger = logging.getLogger("parsimo")
 class Notes:
     def __init__(self, source: str) -> None:
         self._source = source
+        self._remarks: list[str] = []
         self._rows: dict[str, list[object]] = {}
 
     def add(self, reason: str, rows: Iterable[object]) -> None:
         for row in rows:
             self._rows.setdefault(reason, []).append(row)
 
+    def remark(self, text: str) -> None:
+        self._remarks.append(f"  {text}")
+
     def log(self) -> None:
         """One notice for the whole table, to be given once it has been accepted."""
-        lines = [
+        lines = self._remarks + [
             f"  {len(rows):,} row{'s' * (len(rows) > 1)} ({listed(rows, 5)}) {reason}."
             for reason, rows in self._rows.items()
         ]

@@ -3,6 +3,10 @@
 import re
 from collections.abc import Iterable
 
+import numpy as np
+
+from parsimo.core.arrays import Floats
+
 _MISSING = {"", "nan", "-nan", "na", "n/a", "none", "null", "failed", "fail", "error"}
 _SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")
 #: Digits grouped by one mark, with the other as the decimal mark.
@@ -40,3 +44,16 @@ def readings(text: str) -> dict[str, float]:
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that the cells show beyond doubt."""
     return {next(iter(found)) for found in map(readings, set(cells)) if len(found) == 1}
+
+
+def half_last_digit(values: Floats) -> Floats:
+    """Half a unit in the last decimal of each number, written as briefly as it can be. A whole one has 0.5."""
+    texts = (np.format_float_positional(value).partition(".")[2] for value in np.ravel(values))
+    return np.reshape([0.5 * 10.0 ** -len(text) for text in texts], np.shape(values))
+
+
+def rounding_of(values: Floats) -> Floats:
+    """How far each number may be from the one that it was rounded from. 0.33 looks rounded; 0.3 and 33 do not."""
+    half = half_last_digit(values)
+    looks_rounded = (half < 0.5) & (abs(values) > 19 * half)
+    return np.maximum(np.where(looks_rounded, half, 0), 1e-12 * abs(values))

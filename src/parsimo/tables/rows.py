@@ -1,35 +1,24 @@
-"""Designs and results out of a sheet's columns."""
+"""Runs and their results out of a sheet's columns, and into them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
-from parsimo.core.arrays import Bools, Floats
+from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.core.definition import Definition
-from parsimo.core.errors import suggest
-from parsimo.core.outcome import Failure, Outcome, read_outputs
+from parsimo.core.errors import InputError
+from parsimo.core.layout import Layout
+from parsimo.core.outcome import Failure, Outcome, as_cells, read_outputs
 from parsimo.core.variables import Choice, Integer
 
-from .headings import folded
+from .choices import read_choices, spellings
+from .headings import element
+from .numerals import starts_as_number
 from .sheets import Sheet
 
-_OWN_COLUMNS = ("trial", "feasible", "failure", "imported", "seconds")
-_NO_FAILURE = {
-    "0",
-    "0.0",
-    "n",
-    "no",
-    "false",
-    "none",
-    "null",
-    "nan",
-    "na",
-    "n/a",
-    "ok",
-    "-",
-    "\u2013",
-    "\u2014",
-}
+_OWN_COLUMNS = ("trial", "design", "seed", "feasible", "failure", "imported", "other_simulator", "seconds")
+_NO = {"", "0", "0.0", "n", "no", "false", "none", "null", "nan", "na", "n/a", "ok", "-", "\u2013", "\u2014"}
 
 
 def own_column(name: str, taken: Iterable[str]) -> str:
@@ -40,73 +29,123 @@ def own_column(name: str, taken: Iterable[str]) -> str:
     return name
 
 
+def expected_names(definition: Definition) -> list[str]:
+    space = definition.space
+    return [*space.names, *space.layout.sizes, *definition.scenarios.names, *definition.outputs]
+
+
 def column_name(name: str, definition: Definition) -> str:
-    return own_column(name, [*definition.space.names, *definition.outputs])
+    return own_column(name, expected_names(definition))
+
+
+def as_written(columns: Mapping[str, Any], definition: Definition) -> dict[str, Any]:
+    """The columns with their choices as text, where two would otherwise be written alike."""
+    written = dict(columns)
+    kinds = {name: v.choices for name, v in definition.space.variables.items() if isinstance(v, Choice)}
+    kinds |= {name: _levels(definition, name) for name in definition.scenarios.names}
+    for name in kinds.keys() & columns.keys():
+        labels = dict(zip(kinds[name], spellings(kinds[name]), strict=True))
+        written[name] = [labels[c] if isinstance(c, str) else c for c in np.asarray(columns[name], object).tolist()]
+    return written
+
+
+def _levels(definition: Definition, name: str) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(definition.scenarios.values(name)))
+
+
+def read_designs(sheet: Sheet, definition: Definition) -> Floats:
+    space = definition.space
+    sheet.require(space.names)
+    for name, size in space.layout.sizes.items():
+        if len(found := sheet.elements(name)) > size:
+            raise InputError(f'{sheet.source} has "{found[-1]}", but {name} has {size} elements, counted from 0.')
+    return np.column_stack([read_variable(sheet, name, definition) for name in space.names])
 
 
 def read_variable(sheet: Sheet, name: str, definition: Definition) -> Floats:
     variable = definition.space.variables[name]
     if isinstance(variable, Choice):
-        return _read_choices(sheet, name, variable)
+        return read_choices(sheet, name, variable.choices).astype(float)
     values = sheet.numbers(name)
     for row in np.flatnonzero(~np.isfinite(values)).tolist():
         raise sheet.error(row, f"{name} has no value. Fill it in, or delete the row.")
-    if isinstance(variable, Integer):
-        for row in np.flatnonzero(values % 1).tolist():
-            raise sheet.error(row, f"{name} is {values[row]:g}, but it must be a whole number.")
-    return values
+    if not isinstance(variable, Integer):
+        return values + 0.0
+    for row in np.flatnonzero(abs(values - np.rint(values)) > 1e-9).tolist():
+        raise sheet.error(row, f"{name} is {values[row]:.15g}, but it must be a whole number.")
+    return np.rint(values) + 0.0
 
 
-def _read_choices(sheet: Sheet, name: str, variable: Choice) -> Floats:
-    """Spreadsheets change the case of text and the form of numbers."""
-    written = ["" if choice is None else str(choice).strip() for choice in variable.choices]
-    numeric = [choice for choice in variable.choices if isinstance(choice, int | float)]
-
-    def index(row: int, text: str) -> int:
-        alike = [i for i, choice in enumerate(written) if folded(choice) == folded(text)]
-        if text in written or len(alike) == 1:
-            return written.index(text) if text in written else alike[0]
-        if numeric and any(map(str.isdigit, text)) and (number := sheet.number(row, name, text)) in numeric:
-            return variable.choices.index(number)
-        raise sheet.error(row, f'{name} is "{text:.80}", which is not a choice. {suggest(text, written)}')
-
-    known: dict[str, int] = {}
-    texts = sheet.texts(name)
-    for row, text in enumerate(texts):
-        if text not in known:
-            known[text] = index(row, text)
-    return np.array([known[text] for text in texts], dtype=float)
+def read_scenarios(sheet: Sheet, definition: Definition) -> Ints:
+    """Each row's place among the scenarios, or -1. What is the same in all of them needs no column."""
+    scenarios, columns = definition.scenarios, []
+    if not scenarios.names:
+        return np.zeros(len(sheet), np.intp)
+    levels = {name: _levels(definition, name) for name in scenarios.names}
+    sheet.require(name for name in levels if len(levels[name]) > 1)
+    for name, values in levels.items():
+        found = read_choices(sheet, name, values, other_numbers=True).tolist() if name in sheet else [0] * len(sheet)
+        columns.append([values[i] if i >= 0 else np.nan for i in found])
+    places = (scenarios.place_of(dict(zip(levels, row, strict=True))) for row in zip(*columns, strict=True))
+    return np.array([-1 if place is None else place for place in places], dtype=np.intp)
 
 
-def _stated_failures(sheet: Sheet, definition: Definition) -> list[str]:
-    texts = sheet.texts(column_name("failure", definition))
-    return ["" if text.casefold() in _NO_FAILURE else text for text in texts]
+def _stated(sheet: Sheet, name: str, definition: Definition) -> list[str]:
+    """The cells of one of parsimo's own columns, blank where they say no."""
+    return ["" if text.casefold() in _NO else text for text in sheet.texts(column_name(name, definition))]
+
+
+def stated_failures(sheet: Sheet, definition: Definition) -> list[int]:
+    return [row for row, text in enumerate(_stated(sheet, "failure", definition)) if text]
+
+
+def stated_foreign(sheet: Sheet, definition: Definition) -> Bools:
+    """The rows that an export marks as coming from another simulator."""
+    return np.array(list(map(bool, _stated(sheet, "other_simulator", definition))), dtype=bool)
 
 
 def read_results(sheet: Sheet, definition: Definition) -> Outcome:
     """A row has failed if it says so or lacks an output. Read the variables first: the rest are extras."""
-    sheet.require(definition.outputs)
-    Y = np.reshape(
-        [sheet.numbers(name) for name in definition.outputs], (len(definition.outputs), len(sheet))
-    ).T
-    outcome = read_outputs(Y, len(sheet), definition.outputs, by_name=False)
-    for row, reason in enumerate(_stated_failures(sheet, definition)):
+    columns = {name: sheet.elements(name) for name in definition.outputs}
+    sheet.require(label for labels in columns.values() for label in labels)
+    layout = Layout(columns, {name: len(labels) for name, labels in columns.items() if len(labels) > 1})
+    numbers = [sheet.numbers(label) for labels in columns.values() for label in labels]
+    Y = np.reshape(numbers, (layout.width, len(sheet))).T
+    outcome = read_outputs(Y, len(sheet), layout.labels, by_name=False)
+    outcome.layout = layout if layout.sizes else None
+    for row, reason in enumerate(_stated(sheet, "failure", definition)):
         if reason:
             outcome.failures[row] = Failure(reason)
-    own = {column_name(name, definition) for name in _OWN_COLUMNS}
-    for name in sheet.unused():
-        if name.casefold() not in own:
-            try:
-                cells = [None if np.isnan(value) else value for value in sheet.numbers(name).tolist()]
-            except ValueError:
-                cells = [text or None for text in sheet.texts(name)]
-            outcome.extras[name] = cells
+    outcome.extras = _extras(sheet, definition)
     return outcome
+
+
+def _extras(sheet: Sheet, definition: Definition) -> dict[str, list[Any]]:
+    known = {column_name(name, definition) for name in _OWN_COLUMNS} | set(map(str.casefold, definition.outputs))
+    extras: dict[str, list[Any]] = {}
+    for name in dict.fromkeys((element(heading) or [heading])[0] for heading in sheet.unused()):
+        if name.casefold() in known or name in definition.space.declared or name in definition.scenarios.names:
+            continue
+        labels = [label for label in sheet.elements(name) if label in sheet]
+        try:
+            values = np.column_stack([sheet.numbers(label) for label in sheet.elements(name)])
+            extras[name] = as_cells(values if values.shape[1] > 1 else values[:, 0])
+        except ValueError:
+            extras |= {label: [text or None for text in sheet.texts(label)] for label in labels}
+    return extras
+
+
+def has_results(sheet: Sheet, definition: Definition) -> bool:
+    """False for a list of designs alone. Other numbers may be an output under a wrong heading."""
+    known = {name.casefold() for name in (*_OWN_COLUMNS, *definition.scenarios.names, "id", "run", "no", "no.", "#")}
+    others = [name for name in sheet.unused() if name.casefold() not in known and not name.startswith("Unnamed")]
+    has_outputs = any(sheet.elements(name)[0] in sheet for name in definition.outputs)
+    return has_outputs or not definition.outputs or any(any(map(starts_as_number, sheet.texts(n))) for n in others)
 
 
 def blank_outputs(sheet: Sheet, definition: Definition) -> Bools:
     """For each row and output, whether nothing at all is written: no value, and no failure."""
-    unexplained = np.array([not text for text in _stated_failures(sheet, definition)], dtype=bool)
-    blank = [[not text for text in sheet.texts(name)] for name in definition.outputs]
+    unexplained = np.array([not text for text in _stated(sheet, "failure", definition)], dtype=bool)
+    blank = [np.all([sheet.blanks(label) for label in sheet.elements(name)], axis=0) for name in definition.outputs]
     by_output = np.array(blank, dtype=bool).reshape(len(definition.outputs), len(sheet))
     return np.asarray((by_output & unexplained).T)

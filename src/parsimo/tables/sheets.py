@@ -1,19 +1,24 @@
 """A table of designs, from a file or from memory, whose columns are found by name."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
-from parsimo.core.arrays import Floats
+from parsimo.core.arrays import Bools, Floats
 from parsimo.core.errors import InputError, closest, listed
 
 from .csv_output import from_spreadsheet
 from .headings import Expected, element, folded_name, without_unit
 from .notes import Notes
 from .numerals import decimal_marks, is_missing, readings
+
+
+_LIST = re.compile(r"\[\s*(?:[-+]?[.,]?\d|nan).*\]", re.DOTALL)
 
 
 class Sheet:
@@ -33,8 +38,9 @@ class Sheet:
     ) -> None:
         self.source, self._rows, self._expected = source, rows, set(expected)
         self.notes = Notes(source)
+        header, columns, units = _spread(header, columns, units or [""] * len(header))
         self.header = [from_spreadsheet(str(name).strip()) for name in header]
-        self._units = [unit.strip().strip("()[]") for unit in units] or [""] * len(header)
+        self._units = [unit.strip().strip("()[]") for unit in units]
         self._columns = columns
         self._places: dict[str, list[int]] = {}
         names, as_written = Expected(expected), set(map(folded_name, self.header))
@@ -70,7 +76,7 @@ class Sheet:
 
     def elements(self, name: str) -> list[str]:
         """The columns that hold `name`: itself, or those of an array."""
-        length = 0 if name in self else min(self._lengths.get(folded_name(name), 0), len(self.header) + 1)
+        length = min(self._lengths.get(folded_name(name), 0), len(self.header) + 1)
         return [f"{name}[{index}]" for index in range(length)] or [name]
 
     def _place(self, name: str) -> int | None:
@@ -122,6 +128,12 @@ class Sheet:
             for cell in cells
         ]
 
+    def blanks(self, name: str) -> Bools:
+        cells = self.cells(name)
+        if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
+            return np.isnan(cells)
+        return np.array([not text for text in self.texts(name)], dtype=bool)
+
     def numbers(self, name: str) -> Floats:
         """NaN where a cell is blank or says that there is no value."""
         cells = self.cells(name)
@@ -162,3 +174,27 @@ class Sheet:
         columns = [c for c in self._columns if not isinstance(c, np.ndarray) or c.dtype.kind in "OU"]
         cells = [cell for column in columns for cell in column if isinstance(cell, str)]
         return decimal_marks(cells) if any("," in cell for cell in cells) else {"."}
+
+
+def _spread(header: Sequence[Any], columns: Sequence[Any], units: Sequence[str]) -> tuple[Any, ...]:
+    """Beside a column of lists, such as [1.5, 2], put one for each element."""
+    spread = list(zip(header, columns, units, strict=True))
+    for name, cells, unit in spread[:]:
+        if getattr(cells, "dtype", np.dtype(object)).kind in "OU" and any(map(_is_list, cells)):
+            elements = zip_longest(*map(_items, cells), fillvalue="")
+            spread += [(f"{name}[{i}]", column, unit) for i, column in enumerate(elements)]
+    return tuple(zip(*spread, strict=True)) or ((), (), ())
+
+
+def _is_list(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return cell[:1] == "[" and bool(_LIST.fullmatch(cell.rstrip()))
+    return isinstance(cell, list | tuple | np.ndarray)
+
+
+def _items(cell: Any) -> list[Any]:
+    if not _is_list(cell):
+        return [cell]
+    if isinstance(cell, str):
+        return re.findall(r"[^;\s]+" if ";" in cell else r"[^,\s]+", cell.rstrip()[1:-1])
+    return list(np.ravel(cell).tolist())
