@@ -112,3 +112,23 @@ def test_bad_settings_are_refused_at_once():
 
 def test_it_is_reached_from_the_package():
     assert ps.interop.optuna.Sampler is Sampler
+
+
+def test_a_constraint_of_minus_infinity_is_met():
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        trial.set_constraint("limit", -math.inf if x < 0.8 else x - 0.9)
+        return (x - 0.3) ** 2
+
+    assert run(objective, 20).best_params["x"] == pytest.approx(0.3, abs=0.01)
+
+
+def test_trials_without_constraints_as_in_optuna_4_are_searched(monkeypatch):
+    monkeypatch.delattr(optuna.trial.FrozenTrial, "constraints")
+    study = run(lambda trial: (trial.suggest_float("x", 0, 1) - 0.3) ** 2, 15)
+    assert min(trial.value for trial in study.trials) < 1e-4
+
+
+def test_steps_are_exact_in_decimals():
+    study = run(lambda trial: trial.suggest_float("x", 0, 0.9, step=0.1), 10, Sampler(10, "random", 0))
+    assert {trial.params["x"] for trial in study.trials[1:]} < {n / 10 for n in range(10)}

@@ -96,3 +96,22 @@ def test_the_reference_front_is_pymoos_and_the_problem_pickles():
 def test_a_problem_without_a_box_is_refused(settings, message):
     with pytest.raises(ps.InputError, match=message):
         run(Problem(**settings))
+
+
+def test_limits_turned_into_a_penalty_or_an_objective_are_evaluated():
+    from pymoo.constraints.as_obj import ConstraintsAsObjective
+    from pymoo.constraints.as_penalty import ConstraintsAsPenalty
+
+    for wrapper in (ConstraintsAsPenalty, ConstraintsAsObjective):
+        source = wrapper(get_problem("g6"))
+        history = run(source, 5).history
+        assert_allclose(history.F, source.evaluate(history.X, return_values_of=["F", "G", "H"])[0])
+
+
+def test_a_constraint_of_minus_infinity_is_met():
+    class Slack(Problem):
+        def _evaluate(self, X, out):
+            out["F"], out["G"] = X[:, 0], np.where(X[:, 0] < 0.5, -np.inf, 1)
+
+    history = run(Slack(n_var=1, n_ieq_constr=1, xl=0, xu=1)).history
+    assert_array_equal(history.feasible, history.X[:, 0] < 0.5)

@@ -122,3 +122,12 @@ def test_bad_input_is_refused_before_anything_is_paid(settings, message):
     with pytest.raises(ps.InputError, match=message):
         solve(fun, **settings)
     assert not fun.calls
+
+
+def test_infinity_on_a_constraints_open_side_is_met():
+    limits = [
+        {"type": "ineq", "fun": lambda x: np.inf},
+        NonlinearConstraint(lambda x: [-np.inf], -np.inf, -5),
+    ]
+    found = solve(Bowl(), constraints=limits)
+    assert found.success and not found.details.evaluated.failed.any()

@@ -16,6 +16,8 @@ from .errors import EvaluationFailed, MachineFailed, closest, listed
 from .layout import Layout
 
 LOG_TAIL = 2_000
+#: What the adapters store for a g of -inf, which other libraries take as met but no model can fit.
+AMPLY_MET = -1.0
 
 
 class Failure(NamedTuple):

@@ -14,7 +14,7 @@ from parsimo.algorithms import get_algorithm
 from parsimo.core.algorithm import Algorithm
 from parsimo.core.errors import whole_number
 
-from .optuna_mirror import Mirror, Shape
+from .optuna_mirror import Mirror, Shape, constraints_of
 
 
 class Sampler(BaseSampler):
@@ -51,9 +51,8 @@ class Sampler(BaseSampler):
             return {}
         with self._lock:
             finished = [other for other in study.get_trials(deepcopy=False) if other.state.is_finished()]
-            limits = {
-                key for other in finished if other.state == TrialState.COMPLETE for key in other.constraints
-            }
+            complete = (other for other in finished if other.state == TrialState.COMPLETE)
+            limits = {key for other in complete for key in constraints_of(other)}
             signs = [-1 if direction == StudyDirection.MAXIMIZE else 1 for direction in study.directions]
             shape = Shape(study.study_name, search_space, signs, sorted(limits))
             if self._mirror is None or self._mirror.shape != shape:

@@ -3,15 +3,16 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from optuna.distributions import CategoricalDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from parsimo.core.algorithm import Algorithm
+from parsimo.core.outcome import AMPLY_MET, read_outputs
+from parsimo.journal.record import Origin
 from parsimo.core.problem import Problem
 from parsimo.core.variables import Choice, Integer, Real, Variable
 from parsimo.study.ask_tell import Study, Trial
-from parsimo.study.warm_start import add_warm_start
+from parsimo.study.warm_start import add_rows
 
 
 class Shape(NamedTuple):
@@ -45,7 +46,7 @@ class Mirror(Study):
 
     def catch_up(self, finished: list[FrozenTrial]) -> None:
         """Trials that ran something else than was suggested here come in as a warm start."""
-        foreign = []
+        X, Y = [], []
         for trial in (trial for trial in finished if trial.number not in self._taken_in):
             self._taken_in.add(trial.number)
             design = self._suggested.get(trial.number)
@@ -53,46 +54,51 @@ class Mirror(Study):
             if design and (params := self._params(design)).items() <= (params | trial.params).items():
                 self.tell(design, self._outputs(trial))
             elif self.shape.distributions.items() <= trial.distributions.items():
-                x = [_encoded(kind, trial.params[name]) for name, kind in self.shape.distributions.items()]
-                outputs = self._outputs(trial)
-                foreign.append([*x, *outputs, "" if np.isfinite(outputs).all() else "no result"])
-        if foreign:
+                X.append(
+                    [_encoded(kind, trial.params[name]) for name, kind in self.shape.distributions.items()]
+                )
+                Y.append(self._outputs(trial))
+        if X:
             definition = self.problem.definition
-            columns = [*definition.space.names, *definition.outputs, "failure"]
+            designs = definition.space.rounded(np.array(X))
+            origin = np.where(definition.space.contains(designs), Origin.IMPORTED, Origin.OUTSIDE)
+            outcome = read_outputs(Y, len(Y), definition.outputs, by_name=False)
             with self._writing():
-                add_warm_start(self._ledger, pd.DataFrame(foreign, columns=columns))
+                add_rows(self._ledger, designs, np.zeros(len(X), np.intp), outcome, origin)
 
     def _params(self, design: Trial) -> dict[str, Any]:
-        pairs = zip(self.shape.distributions.items(), design.values(), strict=True)
+        pairs = zip(self.shape.distributions.items(), design.x.tolist(), strict=True)
         return {name: _decoded(kind, value) for (name, kind), value in pairs}
 
     def _outputs(self, trial: FrozenTrial) -> list[float]:
         """NaN fails the design. A pruned trial's value is from an early step, and compares with no other."""
         complete = trial.state == TrialState.COMPLETE
         F = np.multiply(self.shape.signs, trial.values if complete else np.nan)
-        constraints = trial.constraints
+        constraints = constraints_of(trial)
         return [*F.tolist(), *(constraints.get(key, np.nan) for key in self.shape.limits)]
 
 
+def constraints_of(trial: FrozenTrial) -> dict[str, float]:
+    """Trials have them since Optuna 5."""
+    given = getattr(trial, "constraints", {})
+    return {key: AMPLY_MET if value == -np.inf else value for key, value in given.items()}
+
+
 def _variable(kind: Any) -> Variable:
-    if isinstance(kind, CategoricalDistribution):
-        return Choice(range(len(kind.choices)))
-    if _counts_steps(kind):
-        return Integer(0, int(_encoded(kind, kind.high)))
-    return (Integer if isinstance(kind, IntDistribution) else Real)(kind.low, kind.high, kind.log)
-
-
-def _counts_steps(kind: Any) -> bool:
-    return kind.step is not None and not kind.log
+    if isinstance(kind, IntDistribution):
+        return Integer(kind.low, kind.high, kind.log, kind.step if kind.step > 1 else None)
+    if not isinstance(kind, CategoricalDistribution):
+        return Real(kind.low, kind.high, kind.log, kind.step)
+    # Numbers are searched along their order. Anything else goes by a name that suggests none.
+    numbers = {choice for choice in kind.choices if type(choice) in (int, float) and np.isfinite(choice)}
+    return Choice(kind.choices if len(numbers) == len(kind.choices) else map(str, range(len(kind.choices))))
 
 
 def _encoded(kind: Any, value: Any) -> float:
-    if isinstance(kind, CategoricalDistribution):
-        return kind.to_internal_repr(value)
-    return float(round((value - kind.low) / kind.step) if _counts_steps(kind) else value)
+    return float(kind.to_internal_repr(value))
 
 
-def _decoded(kind: Any, value: Any) -> Any:
-    if isinstance(kind, CategoricalDistribution):
-        return kind.choices[value]
-    return min(kind.low + value * kind.step, kind.high) if _counts_steps(kind) else value
+def _decoded(kind: Any, value: float) -> Any:
+    return kind.to_external_repr(
+        value if isinstance(kind, CategoricalDistribution) else min(value, kind.high)
+    )

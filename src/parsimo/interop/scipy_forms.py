@@ -10,6 +10,7 @@ from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
 
 from parsimo.core.arrays import Floats
 from parsimo.core.errors import InputError
+from parsimo.core.outcome import AMPLY_MET
 
 
 def read_bounds(bounds: Any, n_var: int) -> Floats:
@@ -41,7 +42,14 @@ class Constraint(NamedTuple):
         return np.ravel(self.function(x.copy()))
 
     def outputs(self, x: Floats) -> dict[str, Any]:
-        return {f"{self.name}_{i}": value for i, value in enumerate(self.values(x), 1)}
+        values = self.values(x)
+        if values.dtype.kind == "f" and {np.size(self.low), np.size(self.high)} <= {1, len(values)}:
+            for endless, other, outwards in (
+                (self.low, self.high, AMPLY_MET),
+                (self.high, self.low, -AMPLY_MET),
+            ):
+                values = np.where(np.isinf(values) & (values == endless), np.add(other, outwards), values)
+        return {f"{self.name}_{i}": value for i, value in enumerate(values, 1)}
 
     def limits(self, outputs: Mapping[str, Any], tolerance: float) -> Iterator[str]:
         """The limits as text, given the outputs at any one design."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from parsimo.core.arrays import Floats
 from parsimo.core.errors import InputError
+from parsimo.core.outcome import AMPLY_MET
 from parsimo.core.problem import Problem
 from parsimo.core.variables import Choice, Integer, Real, Variable
 
@@ -84,7 +85,10 @@ def _variable(name: str, variable: Any) -> Variable:
 
 
 def _evaluate(problem: Any, X: Any) -> Floats:
-    outputs = problem.evaluate(X, return_as_dictionary=True)
+    # As pymoo's own evaluator asks: a wrapper that turns limits into an objective reads all three.
+    outputs = problem.evaluate(X, return_values_of=["F", "G", "H"], return_as_dictionary=True)
+    if problem.n_ieq_constr:
+        outputs["G"] = np.nan_to_num(outputs["G"], nan=np.nan, posinf=np.inf, neginf=AMPLY_MET)
     counts = {"F": problem.n_obj, "G": problem.n_ieq_constr, "H": problem.n_eq_constr}
     return np.hstack([outputs[key] for key, count in counts.items() if count])
 

@@ -11,7 +11,15 @@ from parsimo.core.outcome import Outcome
 from parsimo.core.variables import Real
 from parsimo.journal.record import Record
 from parsimo.tables.csv_input import read_csv
-from parsimo.tables.rows import blank_outputs, column_name, expected_names, read_results, read_scenarios, read_variable, stated_failures
+from parsimo.tables.rows import (
+    blank_outputs,
+    column_name,
+    expected_names,
+    read_results,
+    read_scenarios,
+    read_variable,
+    stated_failures,
+)
 from parsimo.tables.notes import Notes
 from parsimo.core.errors import InputError
 from parsimo.tables.sheets import Sheet
@@ -42,11 +50,15 @@ def match_results(path: Path, record: Record) -> tuple[News, Notes]:
     sheet.note("without outputs: left for later", np.flatnonzero(blank.any(axis=1)).tolist())
     if trial in sheet:
         numbers = sheet.numbers(trial)
-        ids = np.array([_by_number(sheet, row, numbers[row], X[row], record) for row in rows.tolist()], np.intp)
+        ids = np.array(
+            [_by_number(sheet, row, numbers[row], X[row], record) for row in rows.tolist()], np.intp
+        )
     else:
         assert scenario is not None
         ids = _by_designs(sheet, rows, X, scenario, outcome, record)
-    for place in np.flatnonzero(scenario is not None and scenario[rows] != record.scenario.view[ids]).tolist():
+    for place in np.flatnonzero(
+        scenario is not None and scenario[rows] != record.scenario.view[ids]
+    ).tolist():
         was = definition.scenarios.describe(record.scenario.view[ids[place]])
         raise sheet.error(rows[place], f"trial {ids[place]} was for {was}. Check the trial number.")
 
@@ -71,16 +83,26 @@ def _refuse_gaps(sheet: Sheet, outcome: Outcome, blank: Bools, record: Record) -
     definition, is_written = record.definition, ~blank.all(axis=1)
     for name, size in (dict.fromkeys(definition.outputs, 1) | outcome.sizes).items():
         usual = definition.layout.sizes.get(name, 1)
-        if size != usual and len(record.results) > len(record.failures) and len(outcome.failures) < len(sheet):
-            raise InputError(f"{sheet.source} has {size} column(s) for {name}, which has {usual}. Nothing was changed.")
+        if (
+            size != usual
+            and len(record.results) > len(record.failures)
+            and len(outcome.failures) < len(sheet)
+        ):
+            raise InputError(
+                f"{sheet.source} has {size} column(s) for {name}, which has {usual}. Nothing was changed."
+            )
     is_stated = np.isin(np.arange(len(sheet)), stated_failures(sheet, definition))
     for name in definition.outputs:
         labels = sheet.elements(name)
         # One "failed" speaks for a whole array.
-        is_dropped = np.any([np.isnan(sheet.numbers(label)) & ~sheet.blanks(label) for label in labels], axis=0)
+        is_dropped = np.any(
+            [np.isnan(sheet.numbers(label)) & ~sheet.blanks(label) for label in labels], axis=0
+        )
         for label in labels:
             for row in np.flatnonzero(sheet.blanks(label) & is_written & ~is_stated & ~is_dropped).tolist():
-                raise sheet.error(row, f'{label} is blank. Fill it in, or write "failed" if there is no value.')
+                raise sheet.error(
+                    row, f'{label} is blank. Fill it in, or write "failed" if there is no value.'
+                )
 
 
 def _agrees(designs: Floats, x: Floats, record: Record) -> Bools:
@@ -112,7 +134,9 @@ def _by_number(sheet: Sheet, row: int, number: float, x: Floats, record: Record)
     return int(number)
 
 
-def _by_designs(sheet: Sheet, rows: Ints, X: Floats, scenario: Ints, outcome: Outcome, record: Record) -> Ints:
+def _by_designs(
+    sheet: Sheet, rows: Ints, X: Floats, scenario: Ints, outcome: Outcome, record: Record
+) -> Ints:
     """Where a design has several trials, a row goes to the one that has its result, or else to one that waits."""
     space, results, ids, taken = record.definition.space, record.results.view, [], set[int]()
     reach = (_OF_VALUE + _OF_RANGE) * np.where(space.low < space.high, space.high - space.low, 1)
@@ -120,7 +144,9 @@ def _by_designs(sheet: Sheet, rows: Ints, X: Floats, scenario: Ints, outcome: Ou
         given, told = ((a / reach).clip(-1e150, 1e150) for a in (record.X.view[: record.handed_out], X[rows]))
     nearby: Any = scipy.spatial.KDTree(given).query_ball_point(told, 1, np.inf, return_sorted=True)
     for row, near in zip(rows.tolist(), nearby, strict=True):
-        near = np.array([id for id in near if record.is_trial(id) and record.scenario.view[id] == scenario[row]], int)
+        near = np.array(
+            [id for id in near if record.is_trial(id) and record.scenario.view[id] == scenario[row]], int
+        )
         designs = record.X.view[near]
         exact = np.isclose(designs, X[row], 1e-12, 0).all(axis=1)
         near = near[exact if exact.any() else _agrees(designs, X[row], record).all(axis=1)]
@@ -128,8 +154,14 @@ def _by_designs(sheet: Sheet, rows: Ints, X: Floats, scenario: Ints, outcome: Ou
             found = "several trials" if len(near) else "no trial"
             raise sheet.error(row, REMEDY)
         free = [id for id in near.tolist() if id not in taken]
-        done = [id for id in free if record.result_row.view[id] >= 0 and outcome.Y.shape[1:] == results["Y"].shape[1:]]
-        alike = [id for id in done if are_alike(outcome.Y[row], results["Y"][record.result_row.view[[id]]])[0]]
+        done = [
+            id
+            for id in free
+            if record.result_row.view[id] >= 0 and outcome.Y.shape[1:] == results["Y"].shape[1:]
+        ]
+        alike = [
+            id for id in done if are_alike(outcome.Y[row], results["Y"][record.result_row.view[[id]]])[0]
+        ]
         ids.append([*alike, *(id for id in free if record.result_row.view[id] < 0), near[0]][0])
         taken.add(ids[-1])
     return np.array(ids, dtype=np.intp)

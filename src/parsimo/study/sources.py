@@ -61,7 +61,9 @@ def _of_study(designs: Designs, definition: Definition, name: str) -> Sheet:
     designs = designs.take(~np.isin(designs.id, lost))
     for column, (key, was) in enumerate(old.space.variables.items()):
         if isinstance(was, Choice) and isinstance(now := definition.space.variables.get(key), Choice):
-            gone = np.isin(designs.X[:, column], [i for i, c in enumerate(was.choices) if c not in now.choices])
+            gone = np.isin(
+                designs.X[:, column], [i for i, c in enumerate(was.choices) if c not in now.choices]
+            )
             notes.add(f"with a choice of {key} that this study lacks: skipped", designs.id[gone].tolist())
             designs = designs.take(~gone)
     columns = designs.columns()
@@ -69,9 +71,14 @@ def _of_study(designs: Designs, definition: Definition, name: str) -> Sheet:
     reasons = columns[own_column("failure", [*old.space.names, *old.scenarios.names, *designs.outputs()])]
     needed = [column for key, column in columns.items() if (element(key) or [key])[0] in definition.outputs]
     for row, reason in enumerate(reasons):
-        if lacks_outputs(reason) and all(column[row] is not None and column[row] == column[row] for column in needed):
+        if lacks_outputs(reason) and all(
+            column[row] is not None and column[row] == column[row] for column in needed
+        ):
             reasons[row] = ""
-    arrays = [np.asarray(column, dtype=object) if isinstance(column, list) else column for column in columns.values()]
+    arrays = [
+        np.asarray(column, dtype=object) if isinstance(column, list) else column
+        for column in columns.values()
+    ]
     sheet = Sheet(name, list(columns), arrays, designs.id.tolist(), expected)
     sheet.notes = notes
     return sheet

@@ -43,9 +43,21 @@ class News:
     """
 
     def __init__(
-        self, record: Record, X: Floats, scenario: Ints, outcome: Outcome, origin: Ints, trials: Ints | None = None
+        self,
+        record: Record,
+        X: Floats,
+        scenario: Ints,
+        outcome: Outcome,
+        origin: Ints,
+        trials: Ints | None = None,
     ) -> None:
-        self._record, self._X, self._scenario, self._outcome, self._origin = record, X, scenario, outcome, origin
+        self._record, self._X, self._scenario, self._outcome, self._origin = (
+            record,
+            X,
+            scenario,
+            outcome,
+            origin,
+        )
         self._failed = np.isin(np.arange(len(X)), list(outcome.failures))
         self.fate = np.full(len(X), Fate.NEW.value)
         self._ids, self._mended = np.full(len(X), -1), list[int]()
@@ -56,7 +68,9 @@ class News:
         for row, key in enumerate(_keys(X, scenario, origin, trials)):
             groups[key].append(row)
         runs: dict[bytes, list[int]] = defaultdict(list)
-        for id, (design, _) in enumerate(_keys(record.X.view, record.scenario.view, record.origin.view, None)):
+        for id, (design, _) in enumerate(
+            _keys(record.X.view, record.scenario.view, record.origin.view, None)
+        ):
             if record.origin.view[id] != Origin.WITHDRAWN.value:
                 runs[design].append(id)
         self._claimed: set[int] = set()
@@ -116,7 +130,9 @@ class News:
         new = rows[self._ids[rows] < 0]
         for origin in np.unique(self._origin[new]).tolist():
             part = new[self._origin[new] == origin]
-            self._ids[part] = self._record.add_designs(self._X[part], {}, Origin(origin), self._scenario[part])
+            self._ids[part] = self._record.add_designs(
+                self._X[part], {}, Origin(origin), self._scenario[part]
+            )
         if len(rows):
             ledger.tell(self._ids[rows], self._outcome[rows.tolist()], start, end)
         if self._mended:

@@ -13,7 +13,14 @@ from parsimo.core.intervals import overrun_as_written
 from parsimo.core.outcome import Outcome
 from parsimo.core.problem import Problem
 from parsimo.journal.record import Origin, Record
-from parsimo.tables.rows import blank_outputs, has_results, read_designs, read_results, read_scenarios, stated_foreign
+from parsimo.tables.rows import (
+    blank_outputs,
+    has_results,
+    read_designs,
+    read_results,
+    read_scenarios,
+    stated_foreign,
+)
 from parsimo.tables.sheets import Sheet
 
 from . import resume
@@ -90,11 +97,15 @@ def _is_other(simulator: dict[str, str] | None, ledger: Ledger, sheet: Sheet) ->
         ledger.record.set(simulator=simulator or None)
         return False
     if changed := fingerprints.changed_parts(simulator, present):
-        sheet.notes.remark(f"It has another simulator: {listed(changed, 3)} differ{'s' * (len(changed) == 1)}.")
+        sheet.notes.remark(
+            f"It has another simulator: {listed(changed, 3)} differ{'s' * (len(changed) == 1)}."
+        )
     return bool(changed)
 
 
-def _usable(sheet: Sheet, rows: Bools, scenario: Ints, outcome: Outcome, foreign: Bools, inside: Bools) -> Ints:
+def _usable(
+    sheet: Sheet, rows: Bools, scenario: Ints, outcome: Outcome, foreign: Bools, inside: Bools
+) -> Ints:
     failed = np.isin(np.arange(len(rows)), list(outcome.failures))
     sheet.note("in a scenario that this study lacks: skipped", np.flatnonzero(rows & (scenario < 0)).tolist())
     rows = rows & (scenario >= 0) & ~(foreign & ~inside)

@@ -50,7 +50,9 @@ def read_choices(sheet: Sheet, name: str, choices: Sequence[Any], other_numbers:
 
     cells, known, found = sheet.cells(name), dict[str, int](), []
     is_typed = isinstance(cells, np.ndarray)
-    for row, (cell, text) in enumerate(zip(cells.tolist() if is_typed else cells, sheet.texts(name), strict=True)):
+    for row, (cell, text) in enumerate(
+        zip(cells.tolist() if is_typed else cells, sheet.texts(name), strict=True)
+    ):
         if is_typed and isinstance(cell, str | int | float | None) and cell in values:
             found.append(values[cell])
             continue

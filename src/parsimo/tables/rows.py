@@ -45,7 +45,9 @@ def as_written(columns: Mapping[str, Any], definition: Definition) -> dict[str, 
     kinds |= {name: _levels(definition, name) for name in definition.scenarios.names}
     for name in kinds.keys() & columns.keys():
         labels = dict(zip(kinds[name], spellings(kinds[name]), strict=True))
-        written[name] = [labels[c] if isinstance(c, str) else c for c in np.asarray(columns[name], object).tolist()]
+        written[name] = [
+            labels[c] if isinstance(c, str) else c for c in np.asarray(columns[name], object).tolist()
+        ]
     return written
 
 
@@ -58,7 +60,9 @@ def read_designs(sheet: Sheet, definition: Definition) -> Floats:
     sheet.require(space.names)
     for name, size in space.layout.sizes.items():
         if len(found := sheet.elements(name)) > size:
-            raise InputError(f'{sheet.source} has "{found[-1]}", but {name} has {size} elements, counted from 0.')
+            raise InputError(
+                f'{sheet.source} has "{found[-1]}", but {name} has {size} elements, counted from 0.'
+            )
     return np.column_stack([read_variable(sheet, name, definition) for name in space.names])
 
 
@@ -84,7 +88,11 @@ def read_scenarios(sheet: Sheet, definition: Definition) -> Ints:
     levels = {name: _levels(definition, name) for name in scenarios.names}
     sheet.require(name for name in levels if len(levels[name]) > 1)
     for name, values in levels.items():
-        found = read_choices(sheet, name, values, other_numbers=True).tolist() if name in sheet else [0] * len(sheet)
+        found = (
+            read_choices(sheet, name, values, other_numbers=True).tolist()
+            if name in sheet
+            else [0] * len(sheet)
+        )
         columns.append([values[i] if i >= 0 else np.nan for i in found])
     places = (scenarios.place_of(dict(zip(levels, row, strict=True))) for row in zip(*columns, strict=True))
     return np.array([-1 if place is None else place for place in places], dtype=np.intp)
@@ -121,10 +129,16 @@ def read_results(sheet: Sheet, definition: Definition) -> Outcome:
 
 
 def _extras(sheet: Sheet, definition: Definition) -> dict[str, list[Any]]:
-    known = {column_name(name, definition) for name in _OWN_COLUMNS} | set(map(str.casefold, definition.outputs))
+    known = {column_name(name, definition) for name in _OWN_COLUMNS} | set(
+        map(str.casefold, definition.outputs)
+    )
     extras: dict[str, list[Any]] = {}
     for name in dict.fromkeys((element(heading) or [heading])[0] for heading in sheet.unused()):
-        if name.casefold() in known or name in definition.space.declared or name in definition.scenarios.names:
+        if (
+            name.casefold() in known
+            or name in definition.space.declared
+            or name in definition.scenarios.names
+        ):
             continue
         labels = [label for label in sheet.elements(name) if label in sheet]
         try:
@@ -137,15 +151,26 @@ def _extras(sheet: Sheet, definition: Definition) -> dict[str, list[Any]]:
 
 def has_results(sheet: Sheet, definition: Definition) -> bool:
     """False for a list of designs alone. Other numbers may be an output under a wrong heading."""
-    known = {name.casefold() for name in (*_OWN_COLUMNS, *definition.scenarios.names, "id", "run", "no", "no.", "#")}
-    others = [name for name in sheet.unused() if name.casefold() not in known and not name.startswith("Unnamed")]
+    known = {
+        name.casefold()
+        for name in (*_OWN_COLUMNS, *definition.scenarios.names, "id", "run", "no", "no.", "#")
+    }
+    others = [
+        name for name in sheet.unused() if name.casefold() not in known and not name.startswith("Unnamed")
+    ]
     has_outputs = any(sheet.elements(name)[0] in sheet for name in definition.outputs)
-    return has_outputs or not definition.outputs or any(any(map(starts_as_number, sheet.texts(n))) for n in others)
+    return (
+        has_outputs
+        or not definition.outputs
+        or any(any(map(starts_as_number, sheet.texts(n))) for n in others)
+    )
 
 
 def blank_outputs(sheet: Sheet, definition: Definition) -> Bools:
     """For each row and output, whether nothing at all is written: no value, and no failure."""
     unexplained = np.array([not text for text in _stated(sheet, "failure", definition)], dtype=bool)
-    blank = [np.all([sheet.blanks(label) for label in sheet.elements(name)], axis=0) for name in definition.outputs]
+    blank = [
+        np.all([sheet.blanks(label) for label in sheet.elements(name)], axis=0) for name in definition.outputs
+    ]
     by_output = np.array(blank, dtype=bool).reshape(len(definition.outputs), len(sheet))
     return np.asarray((by_output & unexplained).T)
