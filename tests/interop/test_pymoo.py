@@ -54,7 +54,7 @@ def test_whole_variables_arrive_whole(vtype, high, designs):
             out["F"] = -X.sum(axis=1)
 
     result = run(Lookup(n_var=2, xl=0, xu=high, vtype=vtype))
-    assert (len(result.history), result.stop_reason) == (designs, "exhausted")
+    assert (len(np.unique(result.history.X, axis=0)), result.stop_reason) == (designs, "exhausted")
     assert result.best["f1"] == -2 * int(high)
 
 
@@ -105,7 +105,10 @@ def test_limits_turned_into_a_penalty_or_an_objective_are_evaluated():
     for wrapper in (ConstraintsAsPenalty, ConstraintsAsObjective):
         source = wrapper(get_problem("g6"))
         history = run(source, 5).history
-        assert_allclose(history.F, source.evaluate(history.X, return_values_of=["F", "G", "H"])[0])
+        assert_allclose(
+            history.F,
+            source.evaluate(history.X, return_values_of=["F", "G", "H"], return_as_dictionary=True)["F"],
+        )
 
 
 def test_a_constraint_of_minus_infinity_is_met():

@@ -19,7 +19,7 @@ class Bowl:
 
 
 def solve(fun, x0=(-1, 0.25), options=(), **settings):
-    options = {"maxfev": 20, "algorithm": "random", **dict(options)}
+    options = {"maxfev": 20, "algorithm": "random", "noise": False, **dict(options)}
     return minimize(fun, x0, method=ps.scipy_method, options=options, **{"bounds": BOX, **settings})
 
 
@@ -131,3 +131,9 @@ def test_infinity_on_a_constraints_open_side_is_met():
     ]
     found = solve(Bowl(), constraints=limits)
     assert found.success and not found.details.evaluated.failed.any()
+
+
+def test_a_noisy_function_is_judged_by_its_means():
+    rng = np.random.default_rng(0)
+    found = solve(lambda x: Bowl()(x) + rng.normal(), options={"noise": None, "maxfev": 40})
+    assert found.details.noisy and found.nfev == 40 and found.fun > found.details.history.F.min()

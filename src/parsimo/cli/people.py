@@ -10,6 +10,7 @@ from parsimo.core.errors import StudyError
 
 from . import options
 from .options import is_study_file, stored_path
+from .views import load_result
 
 if TYPE_CHECKING:
     from parsimo.study.ask_tell import Study
@@ -43,16 +44,18 @@ def ask(path: Path, count: int, pending: bool, study: Path | None, **overrides: 
     import numpy as np
 
     from parsimo.tables.csv_output import write_csv
-    from parsimo.tables.rows import column_name
+    from parsimo.tables.rows import as_written, column_name
 
     with _open(path, study, **options.given(overrides)) as opened:
         trials = opened.pending if pending else opened.ask(count)
-        waiting = len(opened.pending)
-    definition = opened.problem.definition
+        waiting, definition = len(opened.pending), opened.result().definition
     X = np.reshape([trial.x for trial in trials], (len(trials), len(definition.space)))
-    blanks = {name: [None] * len(X) for name in [*definition.outputs, column_name("failure", definition)]}
-    numbers = {column_name("trial", definition): [trial.id for trial in trials]}
-    write_csv(numbers | definition.space.columns(X) | blanks, sys.stdout)
+    columns = {column_name("trial", definition): [trial.id for trial in trials]} | definition.space.columns(X)
+    columns |= {name: [trial.scenario[name] for trial in trials] for name in definition.scenarios.names}
+    if opened.is_seeded:
+        columns[column_name("seed", definition)] = [trial.seed for trial in trials]
+    blanks = [*definition.layout.labels, column_name("failure", definition)]
+    write_csv(as_written(columns, definition) | dict.fromkeys(blanks, [None] * len(X)), sys.stdout)
     if not pending and len(trials) < count:
         print("The budget is spoken for, or no other design is left. --budget raises it.", file=sys.stderr)
     print(
@@ -73,4 +76,5 @@ def tell(path: Path, results: Path, study: Path | None) -> None:
             f"There is no study at {stored}. Start one with `parsimo ask`; --warm-start adds earlier results."
         )
     with _open(stored, None) as opened:
-        print(f"Stored {opened.tell_file(results):,} new result(s).\n\n{opened.result()}")
+        count = opened.tell_file(results)
+    print(f"Stored {count:,} new result(s).\n\n{load_result(path, study)}")

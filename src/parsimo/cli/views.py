@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from parsimo.study.result import Result
 
 
-def _load(path: Path, study: Path | None) -> "Result":
+def load_result(path: Path, study: Path | None) -> "Result":
     """A study file is answered as it stands now, though the stored study last ran for another question."""
     from parsimo.study.result import load
 
@@ -31,11 +31,13 @@ def _load(path: Path, study: Path | None) -> "Result":
 @option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 def status(path: Path, study: Path | None, as_json: bool) -> None:
     """Show how far a study is, and its best design. Safe while it runs."""
-    result = _load(path, study)
+    result = load_result(path, study)
     print(json.dumps(_facts(result), indent=2) if as_json else result)
 
 
 def _facts(result: "Result") -> dict[str, Any]:
+    from parsimo.study.summary import caveat
+
     history = result.history
     facts = {
         "study": str(result.path),
@@ -46,6 +48,7 @@ def _facts(result: "Result") -> dict[str, Any]:
         "failed": int(history.failed.sum()),
         "pending": result.n_pending,
         "imported": len(result.imported),
+        "caveat": caveat(result),
         "stop_reason": result.stop_reason,
         "feasible": result.feasible,
         "front_size": len(result.front),
@@ -69,9 +72,12 @@ def _facts(result: "Result") -> dict[str, Any]:
 def export(path: Path, study: Path | None, front: bool) -> None:
     """Print every evaluation as CSV. Safe while the study runs."""
     from parsimo.tables.csv_output import write_csv
+    from parsimo.tables.rows import as_written
 
-    result = _load(path, study)
-    write_csv((result.front if front else result.evaluated).columns(), sys.stdout)
+    result = load_result(path, study)
+    write_csv(
+        as_written((result.front if front else result.evaluated).columns(), result.definition), sys.stdout
+    )
 
 
 @command
@@ -86,9 +92,9 @@ def report(path: Path, study: Path | None, output: Path | None, watch: bool) -> 
     stored = stored_path(path, study)
     output, study_file = output or stored.with_suffix(".html"), path if options.is_study_file(path) else None
     if watch:
-        watch_study(lambda: _load(path, study), stored, output, study_file)
+        watch_study(lambda: load_result(path, study), stored, output, study_file)
     else:
-        print(write_report(_load(path, study), output, study_file))
+        print(write_report(load_result(path, study), output, study_file))
 
 
 @command("list")

@@ -8,9 +8,9 @@ from optuna.trial import FrozenTrial, TrialState
 
 from parsimo.core.algorithm import Algorithm
 from parsimo.core.outcome import AMPLY_MET, read_outputs
-from parsimo.journal.record import Origin
 from parsimo.core.problem import Problem
 from parsimo.core.variables import Choice, Integer, Real, Variable
+from parsimo.journal.record import Origin
 from parsimo.study.ask_tell import Study, Trial
 from parsimo.study.warm_start import add_rows
 
@@ -30,7 +30,11 @@ class Mirror(Study):
     def __init__(self, shape: Shape, algorithm: Algorithm[Any], seed: int) -> None:
         self.shape = shape
         problem = Problem.from_function(
-            None, map(_variable, shape.distributions.values()), len(shape.signs), len(shape.limits)
+            None,
+            map(_variable, shape.distributions.values()),
+            len(shape.signs),
+            len(shape.limits),
+            noise=False,
         )
         super().__init__(problem, 1, algorithm, seed, study=None)
         self._suggested: dict[int, Trial] = {}

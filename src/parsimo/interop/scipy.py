@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.optimize import OptimizeResult, OptimizeWarning
 
 from parsimo.algorithms import get_algorithm
@@ -43,6 +42,7 @@ def scipy_method(
     seed: int | None = None,
     algorithm: str | Algorithm[Any] | None = None,
     study: StudyPath = Unnamed.AUTOSAVE,
+    noise: bool | None = None,
     eq_tol: float = EQUALITY_TOLERANCE,
     disp: bool = False,
     **others: Any,
@@ -53,6 +53,7 @@ def scipy_method(
         maxfev: The budget, x0 included. By default 20 for each variable, and at least 100.
         maxiter: The most evaluations after that of x0.
         seed, algorithm, study: As in `parsimo.minimize`.
+        noise: As in `parsimo.Problem`.
         eq_tol: How far from its value an equality still holds.
         disp: Print a summary at the end.
     """
@@ -67,7 +68,8 @@ def scipy_method(
     x0 = _checked_start(x0, box, limits)
 
     evaluate = partial(_evaluate, lambda x: fun(x, *args), limits)
-    first = _stored_outputs(study, x0) or evaluate(x0, first=True)
+    stored = _stored_outputs(study, x0)
+    first = stored or evaluate(x0, first=True)
     outputs = first.outputs if isinstance(first, EvaluationFailed) else first
     problem = Problem(
         None,
@@ -75,9 +77,13 @@ def scipy_method(
         minimize="f",
         constraints=[text for limit in limits for text in limit.limits(outputs, eq_tol)],
         require=[_rule(limit) for limit in limits if np.any(limit.keep_feasible)],
+        noise=noise,
     )
-    start = _start_row(problem, x0, first)
-    with Study(problem, max(budget - 1, 1), algorithm, seed, study=study, warm_start=start) as search:
+    if (failure := problem.read(first).failures.get(0)) and failure.kind == "setup":
+        raise InputError(f"Cannot use the result at x0: {failure.reason}")
+    with Study(problem, budget, algorithm, seed, study=study, start=x0) as search:
+        if stored is None:
+            _tell_start(search, x0, first)
         stopped = _run(search, budget, evaluate, callback)
         result = search.result()
     if disp:
@@ -140,14 +146,12 @@ def _stored_outputs(study: StudyPath, x0: Floats) -> dict[str, Any] | None:
     return next(iter(stored[[np.array_equal(x, x0) for x in stored.X]]), None) if len(stored) else None
 
 
-def _start_row(problem: Problem, x0: Floats, outputs: dict[str, Any] | Exception) -> pd.DataFrame:
-    outcome = problem.read(outputs)
-    failure = outcome.failures.get(0)
-    if failure and failure.kind == "setup":
-        raise InputError(f"Cannot use the result at x0: {failure.reason}")
-    row = problem.definition.space.design(x0) | {name: values[0] for name, values in outcome.extras.items()}
-    row |= dict(zip(problem.definition.outputs, outcome.Y[0], strict=True))
-    return pd.DataFrame([row | {"failure": failure.reason if failure else ""}])
+def _tell_start(search: Study, x0: Floats, outputs: Any) -> None:
+    """It waits behind whatever a killed run of the same study had queued."""
+    while trials := [trial for trial in search.pending if np.array_equal(trial.x, x0)] or search.ask():
+        if np.array_equal(trials[0].x, x0):
+            return search.tell(trials[0], outputs)
+    return None
 
 
 def _run(
@@ -178,7 +182,7 @@ def _standing(result: Result, **verdict: Any) -> OptimizeResult:
         "fun": float(best.F[0, 0]),
         "maxcv": float(np.hstack([best.G, abs(best.H)]).max(initial=0)),
         "nfev": len(result.evaluated),
-        "nit": len(result.history),
+        "nit": len(result.evaluated) - 1,
     }
     return OptimizeResult(fields | verdict)  # type: ignore[call-arg]  # the stubs omit that it is a dict
 

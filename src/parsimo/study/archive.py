@@ -63,7 +63,7 @@ class Archive:
         self.n_var, self.n_obj = len(space.axes), problem.n_obj
         self.levels, self.unordered = space.levels, space.unordered
         self.bounds, self.log, self.numbers = space.bounds, space.log, space.numbers
-        self._repeats = Repeats(space)
+        self._repeats = Repeats(space, self.counted)
         #: The number of runs at which a rule will end the study, if that comes before its budget.
         self.horizon = limits.BUDGET
         #: What would be evaluated for points of the unit cube, in the user's units.
@@ -154,7 +154,32 @@ class Archive:
 
     def _usable(self, ids: Ints) -> Ints:
         record = self._record
+        if record.n_proposed < len(record.X) and (reruns := record.settings.get("reruns")) is not None:
+            is_replaced = np.isin(record.design[ids], [guide for guide, _ in reruns])
+            ids = ids[~is_replaced & self._counts(record.origin.view[ids])]
         return ids[self._space.mappable(record.X.view[ids])] if record.outside.view[ids].any() else ids
+
+    def _counts(self, origin: Ints) -> Bools:
+        is_hidden = self._record.settings.get("guides_hidden")
+        return np.asarray(origin < (Origin.FOREIGN if is_hidden else Origin.WITHDRAWN).value)
+
+    def counted(self, since: int = 0) -> Bools:
+        """Which runs from this id on the search knows of: not those withdrawn, nor guides that are hidden."""
+        return self._counts(self._record.origin.view[since:])
+
+    def foreign(self) -> Ints:
+        """The designs that another simulator has run, and that this one could."""
+        record = self._record
+        if not (record.origin.view == Origin.FOREIGN.value).any():
+            return np.empty(0, np.intp)
+        ids = self._firsts(0, failed=False)
+        ids = ids[(record.origin.view[ids] == Origin.FOREIGN.value) & ~record.outside.view[ids]]
+        X = self._space.rounded(record.X.view[ids])
+        return ids[self._space.contains(X) & self._problem.allows(X)]
+
+    def add_again(self, ids: Ints) -> Ints:
+        """New runs of these designs, in every scenario."""
+        return self._add(self._space.rounded(self._record.X.view[ids]), {})
 
     def take(self, ids: Ints) -> Points:
         record = self._record

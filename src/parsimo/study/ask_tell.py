@@ -15,7 +15,6 @@ from parsimo.core.algorithm import Algorithm
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed, listed, whole_number
 from parsimo.core.layout import Layout
-from parsimo.core.outcome import Outcome
 from parsimo.core.problem import Problem
 from parsimo.core.reading import user_path
 
@@ -25,7 +24,7 @@ from .ledger import Ledger, StudyPath, Unnamed
 from .result import Result
 from .returns import match_results
 from .starts import add_starts, read_starts
-from .telling import Contradiction, add_news, is_news
+from .telling import Fate, News
 from .warm_start import add_warm_start
 
 
@@ -128,6 +127,11 @@ class Study:
             return self._trials(ids)
 
     @property
+    def is_seeded(self) -> bool:
+        """Whether the trials' seeds matter: the simulator takes one, or is known to be noisy."""
+        return bool(self._record.settings.get("seeded") or self._record.noisy)
+
+    @property
     def pending(self) -> list[Trial]:
         """The trials that were asked for, by any process, and have no result yet."""
         with self._writing():
@@ -159,21 +163,21 @@ class Study:
             self._record.judge(self._record.X.view, ids, outcome)
             if outcome.failures and outcome.failures[0].kind == "setup":
                 raise InputError(f"Trial {id} is still pending: {outcome.failures[0].reason}")
-            try:
-                if is_news(self._record, id, outcome.Y[0], bool(outcome.failures)):
-                    self._store(ids, outcome)
-            except Contradiction:
+            news = News.of_trials(self._record, ids, outcome)
+            if news.fate[0] == Fate.CONTRADICTION:
                 raise InputError(
-                    f"Trial {id} already has another result, which is kept. Check the trial."
-                ) from None
+                    f"Trial {id} already has another result, which is kept. Check the trial; "
+                    "with noise=True, a second result counts as a replicate."
+                )
+            self._store(news, self._asked_at.pop(id, None))
 
     def tell_file(self, path: str | os.PathLike[str]) -> int:
         """Tell the filled-in rows of a CSV file, all or none, and return how many were new."""
         with self._writing():
-            ids, outcome = match_results(user_path("path", path), self._record)
-            if len(ids):
-                self._store(ids, outcome)
-        return len(ids)
+            news, notes = match_results(user_path("path", path), self._record)
+            count = self._store(news, None)
+        notes.log()
+        return count
 
     def _named(self, outputs: Any) -> dict[str, Any]:
         outcome = self.problem.read(outputs)
@@ -192,12 +196,13 @@ class Study:
             )
         return id
 
-    def _store(self, ids: Ints, outcome: Outcome) -> None:
+    def _store(self, news: News, asked_at: float | None) -> int:
         ledger, now = self._ledger, time.time()
-        add_news(ledger, ids, outcome, self._asked_at.pop(int(ids[0]), now), now)
+        count = news.store(ledger, asked_at or now, now)
         ledger.commit()
         if self._record.n_evaluated >= ledger.budget:
             ledger.finish("budget")
+        return count
 
     def result(self) -> Result:
         """What has been found so far."""

@@ -47,6 +47,11 @@ class Designs:
             values = {name: column[row] for name, column in outputs.items() if column[row] is not None}
             yield self.definition.space.design(x) | {name: _plain(value) for name, value in values.items()}
 
+    @property
+    def simulator(self) -> dict[str, str]:
+        """The fingerprint of the simulator that the study knows."""
+        return dict(self._record.settings.get("simulator") or self.definition.simulator)
+
     def take(self, rows: Any) -> "Designs":
         return Designs(self._record, self._rows[rows])
 
@@ -225,12 +230,17 @@ class Designs:
         """The columns that parsimo adds."""
         reasons, imported = self.failures, self.origin != Origin.PROPOSED.value
         has_seeds = self._record.noisy and self._record.settings.get("seeded")
-        return ({"seed": np.where(imported, None, self.seed).tolist()} if has_seeds else {}) | {  # type: ignore[call-overload]
-            "feasible": self.feasible,
-            "failure": [reasons[id].reason if id in reasons else "" for id in self.id.tolist()],
-            "imported": imported,
-            "seconds": self.end - self.start,
-        }
+        foreign = self.origin == Origin.FOREIGN.value
+        return (
+            ({"seed": np.where(imported, None, self.seed).tolist()} if has_seeds else {})  # type: ignore[call-overload]
+            | {
+                "feasible": self.feasible,
+                "failure": [reasons[id].reason if id in reasons else "" for id in self.id.tolist()],
+                "imported": imported,
+            }
+            | ({"other_simulator": foreign} if foreign.any() else {})
+            | {"seconds": self.end - self.start}
+        )
 
     def columns(self) -> dict[str, Any]:
         """The table that `to_frame` and `parsimo export` give."""

@@ -7,7 +7,7 @@ from parsimo.core.definition import Definition
 from parsimo.tables.numerals import half_last_digit, rounding_of
 
 #: No value moves further than this share of its range.
-_OF_RANGE = 5e-3
+_OF_RANGE = 5.0001e-3
 
 
 def intended(X: Floats, definition: Definition) -> Floats:

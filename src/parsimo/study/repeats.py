@@ -1,5 +1,7 @@
 """Knows the designs of a study by a 64-bit hash each."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,7 +20,10 @@ _CACHED_NUMBERS = 2**15
 
 
 class Repeats:
-    def __init__(self, space: Space) -> None:
+    """`counted` says which of the study's rows, from a given one on, stand in the way of a repeat."""
+
+    def __init__(self, space: Space, counted: Callable[[int], Bools]) -> None:
+        self._counted = counted
         whole = np.array([not isinstance(variable, Real) for variable in space.variables.values()])
         is_log = np.array([getattr(variable, "log", False) for variable in space.variables.values()])
         self._log = np.flatnonzero(is_log & ~whole)
@@ -54,7 +59,9 @@ class Repeats:
     def are_new(self, keys: Keys, all_designs: Floats) -> Bools:
         """Which keys repeat neither one of `all_designs` nor an earlier key."""
         if self._designs_known < len(all_designs):
-            self.add(self.keys_of(all_designs[self._designs_known :]))
+            added = all_designs[self._designs_known :][self._counted(self._designs_known)]
+            self._keys.update(self.keys_of(added).tolist())
+            self._designs_known = len(all_designs)
         listed = keys.tolist()
         if self._keys.isdisjoint(listed) and len(set(listed)) == len(listed):
             return np.ones(len(keys), bool)

@@ -7,10 +7,12 @@ import numpy as np
 import scipy
 
 from parsimo.core.arrays import Bools, Floats, Ints
+from parsimo.core.errors import InputError
 from parsimo.core.outcome import Outcome
 from parsimo.core.variables import Real
 from parsimo.journal.record import Record
 from parsimo.tables.csv_input import read_csv
+from parsimo.tables.notes import Notes
 from parsimo.tables.rows import (
     blank_outputs,
     column_name,
@@ -20,10 +22,9 @@ from parsimo.tables.rows import (
     read_variable,
     stated_failures,
 )
-from parsimo.tables.notes import Notes
-from parsimo.core.errors import InputError
 from parsimo.tables.sheets import Sheet
 
+from .sources import convert_units
 from .telling import Fate, News, are_alike
 
 #: Spreadsheets save numbers as they show them, so a design comes back rounded: by these shares.
@@ -45,6 +46,7 @@ def match_results(path: Path, record: Record) -> tuple[News, Notes]:
     scenario = read_scenarios(sheet, definition) if is_placed else None
     outcome, blank = read_results(sheet, definition), blank_outputs(sheet, definition)
     _refuse_gaps(sheet, outcome, blank, record)
+    convert_units(outcome, sheet, record)
 
     rows = np.flatnonzero(~blank.any(axis=1))
     sheet.note("without outputs: left for later", np.flatnonzero(blank.any(axis=1)).tolist())
@@ -152,7 +154,10 @@ def _by_designs(
         near = near[exact if exact.any() else _agrees(designs, X[row], record).all(axis=1)]
         if not len(near) or np.ptp(record.X.view[near], axis=0).any():
             found = "several trials" if len(near) else "no trial"
-            raise sheet.error(row, REMEDY)
+            raise sheet.error(
+                row,
+                f"the design matches {found}. Keep the trial column, or add new designs with --warm-start.",
+            )
         free = [id for id in near.tolist() if id not in taken]
         done = [
             id

@@ -20,6 +20,7 @@ from parsimo.journal.record import Origin, Record
 
 from .archive import Archive
 from .checks import Checks
+from .guides import Guides
 from .scenario_archive import ScenarioArchive
 
 _ATTEMPTS = 5
@@ -32,6 +33,7 @@ class Search:
     def __init__(self, problem: Problem, record: Record, algorithm: Algorithm[Any]) -> None:
         self._problem, self._record, self.algorithm = problem, record, algorithm
         self._n_scenarios = len(problem.definition.scenarios)
+        self._guides, self._guides_seen = Guides(record), self._state_of_guides()
         self.run = (ScenarioArchive if self._n_scenarios > 1 else Archive)(problem, record)
         self.checks = Checks(record, confirms=not algorithm.plans_runs)
         self._started = False
@@ -67,7 +69,10 @@ class Search:
     def propose(self, idle: int, call: Callable[..., Any]) -> Ints:
         """Add new runs to the record. There are none only if none can be found."""
         horizon = min(self._record.settings["budget"], self.run.horizon)
-        if len(ids := self.checks.due(idle, horizon)):
+        self._follow_guides()
+        ids = self._guides.due(self.run, idle, (horizon - self._record.n_proposed) // self._n_scenarios)
+        self._follow_guides()
+        if len(ids) or len(ids := self.checks.due(idle, horizon)):
             return ids
         rng, most = self._generator(), self.checks.allowance(horizon)
         with one_blas_thread():
@@ -84,7 +89,20 @@ class Search:
         if most < self._n_scenarios:
             return np.empty(0, np.intp)
         ids = self._sample(max(min(idle, most), self._n_scenarios), rng)
+        if not len(ids) and self._guides.hide("Only another simulator has run the designs that are left"):
+            return self.propose(idle, call)
         return self.checks.confirm(max(idle, most // 4)) if self.run.noisy and not len(ids) else ids
+
+    def _state_of_guides(self) -> tuple[Any, int]:
+        return self._record.settings.get("guides_hidden"), len(self._record.settings.get("reruns", ()))
+
+    def _follow_guides(self) -> None:
+        """`run.done` only grows, so when rows of another simulator leave it, the algorithm starts again."""
+        if self._guides_seen != (state := self._state_of_guides()):
+            self._guides_seen, horizon = state, self.run.horizon
+            self.run = type(self.run)(self._problem, self._record)
+            self.run.horizon = horizon
+            self.restore(None)
 
     def final_population(self) -> Ints | None:
         """It leaves the state alone, so that a raised budget goes on from the last proposal."""
@@ -115,7 +133,7 @@ class Search:
         return int((origins == Origin.PROPOSED.value).sum())
 
     def _next_proposal(self, idle: int, rng: Generator) -> Proposal | None:
-        if not self._started and self.run.spent <= self._paid_starts():
+        if not self._started and self.run.spent <= self._paid_starts() + self._guides_seen[1]:
             initial = self.algorithm.initial(self.run, rng)
             if len(initial) and self.run.fresh(initial[:16]).any():
                 return Proposal(initial)
@@ -136,7 +154,7 @@ class Search:
             size *= 8
         from parsimo.rules.remaining import Remaining
 
-        remaining = Remaining(self._problem.definition, self._record.X.view, rng)
+        remaining = Remaining(self._problem.definition, self._record.X.view[self.run.counted()], rng)
         for X in remaining:
             X = X[self.run.unseen(X)]
             U = self._problem.definition.space.to_unit(X[self._problem.allows(X)])

@@ -1,5 +1,6 @@
 """Whatever a warm start is given as, as a sheet."""
 
+import json
 import os
 from typing import Any, NamedTuple
 
@@ -7,8 +8,13 @@ import numpy as np
 
 from parsimo.core.definition import Definition
 from parsimo.core.errors import InputError
+from parsimo.core.fingerprints import READING
+from parsimo.core.layout import Layout
+from parsimo.core.outcome import Outcome
 from parsimo.core.reading import user_path
 from parsimo.core.variables import Choice
+from parsimo.evaluators.outputs.quantities import converted
+from parsimo.journal.record import Record
 from parsimo.journal.store import is_database
 from parsimo.tables.csv_input import read_csv
 from parsimo.tables.headings import element, folded_name
@@ -16,6 +22,7 @@ from parsimo.tables.notes import Notes
 from parsimo.tables.rows import expected_names, own_column
 from parsimo.tables.sheets import Sheet
 
+from . import resume
 from .designs import Designs
 from .failures import lacks_outputs
 from .result import Result, load
@@ -43,6 +50,26 @@ def open_source(source: Any, definition: Definition) -> Source:
     raise InputError(
         f"warm_start must be a CSV file, a DataFrame, a study file or a Result, not {source!r:.80}."
     )
+
+
+def convert_units(outcome: Outcome, sheet: Sheet, record: Record) -> None:
+    """Where both the sheet and the simulator state an output's unit, the simulator's counts."""
+    layout, simulator = outcome.layout or Layout(record.definition.outputs), resume.known_simulator(record)
+    for name, columns in layout.slices.items():
+        declared = json.loads(simulator.get(READING.format(name), "{}")).get("unit")
+        unit, target = (
+            sheet.unit(sheet.elements(name)[0]),
+            declared or record.settings.get("units", {}).get(name),
+        )
+        if not target or unit.strip("-\u2013") in ("", target):
+            continue
+        if (values := converted(outcome.Y[:, columns], unit, target)) is None:
+            raise InputError(
+                f'{sheet.source} has {name} in "{unit}", but the study has it in {target}. '
+                "Convert that column, or mend its unit. Nothing was changed."
+            )
+        outcome.Y[:, columns] = values
+        sheet.notes.remark(f"{name} is converted from {unit} to {target}.")
 
 
 def _of_study(designs: Designs, definition: Definition, name: str) -> Sheet:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from parsimo.core.errors import listed
+from parsimo.journal.record import Origin
 
 from .designs import Designs
 from .failures import failure_groups
@@ -32,7 +33,13 @@ _MOST_ELEMENTS = 100
 def summary(result: "Result") -> str:
     return "\n\n".join(
         part
-        for part in (_progress(result), _revision(result), _answer(result), _failures(result.history))
+        for part in (
+            _progress(result),
+            _revision(result),
+            _answer(result),
+            caveat(result),
+            _failures(result.history),
+        )
         if part
     )
 
@@ -51,6 +58,22 @@ def _progress(result: "Result") -> str:
     )
     spent = f"{len(history):,} of {result.budget:,} evaluations"
     return f"{spent} ({', '.join(counts)}): {ENDINGS[result.stop_reason]}.\n{about}"
+
+
+def caveat(result: "Result") -> str:
+    """What the answer owes to rows that the study did not run itself."""
+    imported = result.imported
+    if not len(imported):
+        return ""
+    if not len(result.answer):
+        is_foreign = (imported.origin == Origin.FOREIGN.value).any()
+        return "The rows from another simulator count only once this one has run them." * bool(is_foreign)
+    shown = result.front if result.feasible else result.answer
+    count = (np.isin(imported.design, shown.design) & ~imported.failed).sum()
+    if not count:
+        return ""
+    subject = "The front" if len(shown) > 1 else "This answer"
+    return f"{subject} rests on {count:,} imported row{'s' * int(count > 1)}, which this study has not run itself."
 
 
 def _revision(result: "Result") -> str:

@@ -26,7 +26,7 @@ from parsimo.tables.sheets import Sheet
 from . import resume
 from .intended import intended
 from .ledger import Ledger
-from .sources import open_source
+from .sources import convert_units, open_source
 from .starts import add_starts
 from .telling import News, are_alike
 
@@ -51,6 +51,7 @@ def add_warm_start(ledger: Ledger, source: Any) -> None:
     if not is_start.all() or has_results(sheet, definition):
         scenario = np.zeros(len(X), np.intp) if is_start.all() else read_scenarios(sheet, definition)
         outcome = read_results(sheet, definition)
+        convert_units(outcome, sheet, record)
         record.judge(X, np.arange(len(X)), outcome)
         foreign = stated_foreign(sheet, definition) | _is_other(simulator, ledger, sheet)
         rows = _usable(sheet, ~is_start, scenario, outcome, foreign, inside)

@@ -17,10 +17,12 @@ from .sheets import Sheet
 
 def spellings(choices: Sequence[Any]) -> list[str]:
     """Text that would read as another choice, as "1" does beside 1, stands in quotes."""
-    plain = ["" if choice is None else " ".join(str(choice).split()) for choice in choices]
-    counts = Counter(plain)
+    plain = ["" if choice is None else str(choice).strip() for choice in choices]
+    counts = Counter(" ".join(text.split()) for text in plain)
     return [
-        json.dumps(choice, ensure_ascii=False) if isinstance(choice, str) and counts[text] > 1 else text
+        json.dumps(choice, ensure_ascii=False)
+        if isinstance(choice, str) and counts[" ".join(text.split())] > 1
+        else text
         for choice, text in zip(choices, plain, strict=True)
     ]
 
@@ -35,7 +37,7 @@ def read_choices(sheet: Sheet, name: str, choices: Sequence[Any], other_numbers:
     def index(row: int, text: str) -> int:
         if text in exact:
             return exact[text]
-        alike = [i for i, spelling in enumerate(written) if folded(spelling) == folded(text)]
+        alike = [i for i, spelling in enumerate(written) if folded(spelling).split() == folded(text).split()]
         if not alike and readings(text) and not np.isnan(numbers).all():
             number = np.array(sheet.number(row, name, text))
             gaps = abs(numbers - number)
@@ -57,7 +59,7 @@ def read_choices(sheet: Sheet, name: str, choices: Sequence[Any], other_numbers:
             found.append(values[cell])
             continue
         if text not in known:
-            known[text] = index(row, " ".join(text.split()) if text not in exact else text)
+            known[text] = index(row, text)
         found.append(known[text])
     return np.array(found, dtype=np.intp)
 

@@ -47,13 +47,13 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 
 
 def half_last_digit(values: Floats) -> Floats:
-    """Half a unit in the last decimal of each number, written as briefly as it can be. A whole one has 0.5."""
+    """Half a unit in the last decimal of each number, written as briefly as it can be. Ties are within it."""
     texts = (np.format_float_positional(value).partition(".")[2] for value in np.ravel(values))
-    return np.reshape([0.5 * 10.0 ** -len(text) for text in texts], np.shape(values))
+    return np.reshape([0.50001 * 10.0 ** -len(text) for text in texts], np.shape(values))
 
 
 def rounding_of(values: Floats) -> Floats:
     """How far each number may be from the one that it was rounded from. 0.33 looks rounded; 0.3 and 33 do not."""
     half = half_last_digit(values)
-    looks_rounded = (half < 0.5) & (abs(values) > 19 * half)
+    looks_rounded = (half < 0.1) & (abs(values) > 19 * half)
     return np.maximum(np.where(looks_rounded, half, 0), 1e-12 * abs(values))

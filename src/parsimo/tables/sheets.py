@@ -17,7 +17,6 @@ from .headings import Expected, element, folded_name, without_unit
 from .notes import Notes
 from .numerals import decimal_marks, is_missing, readings
 
-
 _LIST = re.compile(r"\[\s*(?:[-+]?[.,]?\d|nan).*\]", re.DOTALL)
 
 

@@ -88,7 +88,7 @@ class Surrogate:
 
     def _fits(self, Y: Floats) -> Iterator[Fit]:
         """The outputs that matter most get a kernel each. Planes share one, and so do the rest."""
-        U, varied = self._U[0], (Y != Y[0]).any(axis=0)
+        U, varied = self._U[0], (Y[0] != Y).any(axis=0)
         planar = _planar(U[self._rows], Y) & varied & (self._clipped == 0)
         rest, ranked = varied & ~planar, self.relevance.outputs
         own = ranked[rest[ranked]][: min(max(OWN_WORK // len(Y) ** 2, FEWEST_OWN), MOST_OWN)]
