@@ -63,10 +63,17 @@ class Space:
         self.bounds, self.log = np.column_stack([self._low, self._high]), log[self._free] > 0
         choices = {axis: v.choices for axis, i in enumerate(self._free) if isinstance(v := kinds[i], Choice)}
         self._choices = list(choices)
-        numeric = {axis: c for axis, c in choices.items() if len(c) > 2 and set(map(type, c)) <= {int, float}}
+        numeric = {
+            axis: np.array(values, dtype=float)
+            for axis, values in choices.items()
+            if len(values) > 2
+            and all(type(v) is int or (type(v) is float and math.isfinite(v)) for v in values)
+        }
         #: The axis of a choice of three or more numbers runs through them in rising order.
-        self.numbers: Mapping[int, Floats] = {axis: np.sort(c).astype(float) for axis, c in numeric.items()}
-        self._orders = {axis: np.argsort(c) for axis, c in numeric.items() if list(c) != sorted(c)}  # type: ignore[type-var]
+        self.numbers: Mapping[int, Floats] = {axis: np.sort(values) for axis, values in numeric.items()}
+        self._orders = {
+            axis: values.argsort() for axis, values in numeric.items() if (np.diff(values) < 0).any()
+        }
         self.unordered: Bools = np.isin(np.arange(len(self._free)), list(choices.keys() - numeric.keys()))
 
     def _narrow_to_values(self, formats: Mapping[str, str]) -> list[tuple[list[int], Steps | Printed]]:

@@ -32,7 +32,7 @@ def estimate_slopes(steps: Floats, changes: Floats) -> Slopes | None:
     if n <= n_var or np.linalg.matrix_rank(steps / lengths, tol=1e-7) < n_var:
         return None
     # The likelihood reads the outputs only through their products, so n columns can stand for thousands.
-    few = np.linalg.qr(changes.T, mode="r").T if changes.shape[1] > n else changes
+    few = np.transpose(np.linalg.qr(changes.T, mode="r")) if changes.shape[1] > n else changes
     products, best = steps @ steps.T, None
     for length, noise in product(_LENGTHS, _NOISES):
         near = products / length**2

@@ -121,7 +121,7 @@ def _checked(stated: Floats, space: Space) -> Floats:
                 f"The start has {space.names[i]} = {stated[i]:.15g}, but that variable is {variable}. "
                 "Change the one or the other."
             )
-    return x.clip(space.low, space.high)
+    return np.asarray(x.clip(space.low, space.high))
 
 
 def _completed(x: Floats, problem: Problem) -> Floats:
