@@ -88,6 +88,14 @@ def test_what_does_not_fit_is_named(options, message):
         minimize(truss(**options), 20, "random")
 
 
+def test_data_of_the_wrong_length_stop_the_run_and_cost_nothing_once_mended():
+    with pytest.raises(ps.SimulatorError, match="does not fit"):
+        minimize(truss(minimize="rms(stress - m)", data={"m": [1, 2]}), 9, study="run.db")
+    paid = ps.load("run.db").history.X
+    history = minimize(truss(minimize="rms(stress - m)", data={"m": [1, 2, 3]}), 9, study="run.db").history
+    assert len(paid) == 2 and (history.X[:2] == paid).all() and not history.failed.any()
+
+
 def test_a_rule_on_an_array_and_arrays_of_integers_and_choices():
     def simulate(n, alloy):
         assert n.dtype.kind == "i" and (n[1:] >= n[:-1]).all() and set(alloy) <= {"al", "ti"}

@@ -32,7 +32,13 @@ Data = Mapping[str, Floats]
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**", ast.Mod: "%"}
 _NAME = re.compile(r"`([^`]+)`|(?<![\w.])([^\W\d][\w.]*)")
 _NAME_ONE = "name an output or a variable. An output called pi goes in backquotes."
-_TYPESET = str.maketrans({"\u2264": "<=", "\u2265": ">=", "\u2212": "-", "\u00b1": "+-", "^": "**"})
+#: What a formula brings along when it is pasted from a document.
+_TYPESET = str.maketrans(
+    {"\u2264": "<=", "\u2265": ">=", "\u00b1": "+-", "^": "**"}
+    | dict.fromkeys("\u2212\u2013", "-")
+    | dict.fromkeys("\u00d7\u00b7", "*")
+    | dict.fromkeys("\u00a0\u2009\u202f\n", " ")
+)
 
 
 class _Parser:

@@ -146,8 +146,11 @@ class Record:
                 definition = definition.sized(outcome.sizes)
                 if not definition.misfit:
                     self.restate(definition)
-            if definition.misfit:
-                outcome.failures = dict.fromkeys(range(len(rows)), definition.misfit) | outcome.failures
+            if misfit := definition.misfit:
+                # One curve may be cut short by its design. The same wrong length twice is the problem's fault.
+                if any(failure.reason == misfit.reason for failure in self.failures.values()):
+                    misfit = misfit._replace(kind="setup")
+                outcome.failures = dict.fromkeys(range(len(rows)), misfit) | outcome.failures
         outcome.lay_out(self.definition.layout)
         # Rows that are not in the record yet are judged again once they are, and their scenarios are known.
         self.definition.fail_undefined(
