@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import is_alive, line, minimize
 
 import parsimo as ps
+from parsimo.study.failures import failure_groups
 
 
 def shell(script, **options):
@@ -87,11 +88,48 @@ def test_exit_status_75_blames_the_machine_and_tries_again(tmp_path):
     assert_array_equal(result.history.F, result.history.X)
 
 
-@pytest.mark.parametrize(("first", "later"), [("900 Hz", "1.2 kHz"), ("900 m", "1.2")])
-def test_an_output_must_keep_its_unit(first, later):
-    result = minimize(line(shell(f"case $1 in 0.[5-9]*) echo y = {first};; *) echo y = {later};; esac")), 2)
-    assert result.best["y"] == 900
-    assert "print it in one unit" in result.history.failures[1].reason
+@pytest.mark.parametrize(
+    ("script", "options", "fails"),
+    [
+        ("echo 'doAnalyses: TRAN:  Timestep too small; time = 6e-06' >&2", {}, True),
+        ("echo ' *ERROR in e_c3d: nonpositive jacobian'", {}, True),
+        ("echo ' VISCAL:  Convergence failed'", {}, True),
+        ("echo '--> FOAM FATAL IO ERROR:' > log.simpleFoam", {}, True),
+        ("echo NOT converged", {"fail_on": "not converged"}, True),
+        ("echo ' VISCAL:  Convergence failed'", {"tolerate": ["VISCAL"]}, False),
+        ("echo ' MRCHUE: Convergence failed at 3'; echo 'Warning: singular matrix'", {}, False),
+        ("echo 'trapFpe: Floating point exception trapping enabled (FOAM_SIGFPE).'", {}, False),
+    ],
+)
+def test_a_run_that_broke_off_fails_whatever_its_exit_status(script, options, fails, tmp_path):
+    (tmp_path / "run").mkdir()
+    outcome = shell(f"echo y = 1; {script}", **options).evaluate({"x": 0.5}, tmp_path / "run", ["y"])
+    assert bool(outcome.failures) == fails and outcome.Y[0, 0] == 1
+
+
+def test_failures_with_another_status_or_message_are_other_groups():
+    endings = [
+        "echo no licence for $1 >&2; exit 1",
+        "echo tangled in $PWD >&2; exit 1",
+        "echo tangled >&2; exit 2",
+    ]
+    cases = "".join(f"{x}) {end};; " for x, end in zip(("0.[0-3]*", "0.[4-6]*", "*"), endings, strict=True))
+    failures = minimize(line(shell(f"case $1 in {cases} esac")), 9).history.failures
+    reasons = sorted(group.first.reason.partition("status ")[2][:10] for group in failure_groups(failures))
+    assert reasons == ["1: no lice", "1: tangled", "2: tangled"]
+
+
+def test_commands_run_in_order_with_stdin_and_stop_at_the_first_that_fails(tmp_path):
+    Path("keys.tmpl").write_text("2 {x}\n")
+    Path("table").write_text("a stale result")
+    steps = [["sh", "-c", "(echo n y; cat) > table; test {x} != 1"], ["touch", tmp_path / "reached"]]
+    command = ps.Command(
+        steps, {"keys": "keys.tmpl"}, ["table"], stdin="keys", outputs={"y": {"file": "table", "column": "y"}}
+    )
+    with pytest.raises(ps.EvaluationFailed, match="sh exited with status 1"):
+        command(x=1)
+    assert not Path("reached").exists()
+    assert command(x=0.25) == {"y": 0.25} and Path("reached").exists()
 
 
 def test_a_changed_program_is_refused_on_resume():
@@ -121,6 +159,15 @@ def test_a_broken_simulator_stops_the_run_with_its_own_message():
         (lambda: ps.Command("sh run.sh"), "as a list"),
         (lambda: ps.Command(["sh"], templates={"a": "missing.tmpl"}), "Cannot read"),
         (lambda: ps.Command(["sh"], output="../out"), "outside the folder"),
+        (lambda: ps.Command(["sh"], stdin="keys"), "neither a template nor a file"),
+        (lambda: ps.Command([["sh"], "ls"]), "list of such lists"),
+        (lambda: ps.Command([["sh"], ["no-such-program"]]), "not on the PATH"),
+        (lambda: ps.Command(["sh"], fail_on=[""]), "pieces of text"),
+        (lambda: ps.Command(["sh"], outputs={"y": "last"}), "not a table"),
+        (lambda: ps.Command(["sh"], outputs={"y": {"take": "lats"}}), 'Did you mean "last"'),
+        (lambda: ps.Command(["sh"], outputs={"y": {"regex": "y = .*"}}), "0 groups"),
+        (lambda: ps.Command(["sh"], outputs={"y": {"regex": "("}}), "not valid"),
+        (lambda: ps.Command(["sh"], outputs={"y": {"column": 0}}), "counts from 1"),
     ],
 )
 def test_a_bad_command_is_refused_before_a_study_exists(make, remedy):
@@ -136,7 +183,7 @@ def test_a_result_that_a_kill_cut_off_is_recovered_from_its_folder(status, tmp_p
         "import os, parsimo as ps, parsimo.study.ledger as ledger\n"
         "ledger.Ledger.tell = lambda *_: os.kill(os.getpid(), 9)\n"
         f"command = ps.Command(['sh', '-c', {script!r}, 'sh', '{{x}}'])\n"
-        "ps.minimize(ps.Problem(command, {'x': ps.Real(0, 1)}, minimize='y'), 2, 'random', study='run.db')"
+        "ps.minimize(ps.Problem(command, {'x': ps.Real(0, 1)}, minimize='y', noise=False), 2, 'random', study='run.db')"
     )
     assert subprocess.call([sys.executable, "killed.py"]) == -9
     history = minimize(line(shell(script)), 2, study="run.db").history

@@ -2,28 +2,36 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from click import command, option
 
-from parsimo.core.errors import InputError, SimulatorError, closest, listed, suggest
+from parsimo.core.errors import InputError, SimulatorError, listed, suggest
 
 from . import options
 
 if TYPE_CHECKING:
     from parsimo.core.arrays import Floats
     from parsimo.core.problem import Problem
+    from parsimo.evaluators.command import Command
+
+_MOST_LINES = 20
 
 
 @command
 @options.study_file
-@option("--at", metavar="NAME=VALUE", multiple=True, help="Use this value, not the middle of its range.")
+@option(
+    "--at",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="Use this value, not the middle of its range or the first scenario's.",
+)
 def check(file: Path, at: tuple[str, ...]) -> None:
     """Run one evaluation and explain it. No study is stored."""
-    import numpy as np
 
     from parsimo.evaluators import open_evaluator
     from parsimo.evaluators.base import Task
+    from parsimo.evaluators.command import Command
     from parsimo.journal.record import Record
     from parsimo.study.health import explain, warn_of_shadowed_outputs
     from parsimo.study.result import Result
@@ -33,36 +41,73 @@ def check(file: Path, at: tuple[str, ...]) -> None:
 
     spec = read_study(file)
     problem, definition = spec.problem, spec.problem.definition
-    X = _design(problem, at)
+    program = problem.function if isinstance(problem.function, Command) else None
+    given = {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in at)}
+    scenario = _scenario(problem, given)
+    X = _design(problem, given)
+    record = Record(definition)
+    record.set(budget=1, seed=0, algorithm=["check", {}], seeded=problem.inputs.takes_seed)
+    ids = record.add_designs(X, {}, scenario=scenario)
+    run = X if problem.inputs.is_design_alone else record.runs(ids)
     with closing(open_evaluator(problem, 1, spec.simulator().timeout, None, file)) as evaluator:
-        print(f"Design:\n{table(definition.space.design(X[0]).items())}", flush=True)
-        _note_placeholders(problem)
-        evaluator.start(Task(np.array([0]), X, 0))
+        print(f"Design:\n{table((n, _brief(v)) for n, v in definition.space.design(X[0]).items())}")
+        if len(definition.scenarios) > 1:
+            print(
+                f"\nIn one of {len(definition.scenarios):,} scenarios: {definition.scenarios.describe(scenario)}"
+            )
+        print(_filled_lines(program, problem.inputs.one(run[0])) if program else "", end="", flush=True)
+        evaluator.start(Task(ids, run, 0))
         while not (finished := evaluator.collect()):
             evaluator.wait()
+        _, outcome, start, end = finished[0]
+        sources = _sources(program, Path(outcome.folder), definition.outputs) if program else {}
         evaluator.release()
-    _, outcome, start, end = finished[0]
 
-    record = Record(definition)
-    record.set(budget=1, seed=0, algorithm=["check", {}])
-    ids = record.add_designs(X, {})
     record.judge(X, ids, outcome)
     record.add_outcome(ids, outcome, start, end)
     warn_of_shadowed_outputs(record, ids)
     result = Result(record)
     outputs = [
-        (name, values[0], outcome.units.get(name, "")) for name, values in result.history.outputs().items()
+        (name, f"{_brief(values[0])} {outcome.units.get(name, '')}".rstrip(), sources.get(name, ""))
+        for name, values in result.history.outputs().items()
     ]
     print(f"\nOutputs, after {end - start:.3g} s:\n{table(outputs)}")
+    if failure := outcome.failures.get(0):
+        if failure.kind == "unclear":
+            raise SimulatorError(explain("An output is unclear", failure._replace(log="")))
+        remedy = "Mend the simulator or the names, or try another design with --at NAME=VALUE."
+        raise SimulatorError(f"{explain('The evaluation failed', failure)}\n{remedy}")
     if margins := result.margins(result.history):
         print(f"\n{margin_table(margins)}")
-    if outcome.failures:
-        remedy = "Mend the simulator or the names, or try another design with --at NAME=VALUE."
-        raise SimulatorError(f"{explain('The evaluation failed', outcome.failures[0])}\n{remedy}")
     print(f"\nThe simulator works. Next: parsimo run {file}")
 
 
-def _design(problem: "Problem", assignments: tuple[str, ...]) -> "Floats":
+def _brief(value: Any) -> str:
+    if not getattr(value, "ndim", 0):
+        return f"{value:.7g}" if isinstance(value, float) else str(value)
+    shown = " ".join(map(_brief, value[:4].tolist()))
+    return shown if len(value) <= 4 else f"{shown} ... ({len(value):,} values)"
+
+
+def _scenario(problem: "Problem", given: dict[str, str]) -> int:
+    """The first that has the user's values, which are taken out of `given`."""
+    from parsimo.evaluators.outputs.quantities import read_number
+
+    scenarios = problem.definition.scenarios
+    places = list(range(len(scenarios)))
+    for name in [name for name in scenarios.names if name in given]:
+        text, values = given.pop(name), scenarios.values(name)
+        places = [
+            place for place in places if str(values[place]) == text or values[place] == read_number(text)
+        ]
+        if not places:
+            raise InputError(
+                f"No such scenario has {name} = {text}. {suggest(text, dict.fromkeys(map(str, values)))}"
+            )
+    return places[0]
+
+
+def _design(problem: "Problem", given: dict[str, str]) -> "Floats":
     """The middle of the box, or else a design that the rules allow, with the user's values put in."""
     import numpy as np
 
@@ -74,27 +119,56 @@ def _design(problem: "Problem", assignments: tuple[str, ...]) -> "Floats":
     U = np.random.default_rng(0).random((1_000 if problem.has_rules else 1, len(space.axes)))
     U[0] = 0.5
     X = nearest_allowed(problem.definition)(U)
-    for assignment in assignments:
-        name, _, value = (part.strip() for part in assignment.partition("="))
-        if name not in space.names:
-            raise InputError(f'"{name}" is not a variable. {suggest(name, space.names)}')
-        X[:, space.names.index(name)] = read_variable(
-            Sheet("--at", [name], [[value]], [1]), name, problem.definition
-        )
+    for name, value in given.items():
+        if name not in space.variables and name not in space.declared:
+            known = [*space.declared, *problem.definition.scenarios.names]
+            raise InputError(f'"{name}" is not a variable. {suggest(name, known)}')
+        for label in space.names[space.layout.slices[name]] if name in space.declared else [name]:
+            sheet = Sheet("--at", [label], [[value]], [1])
+            X[:, space.names.index(label)] = read_variable(sheet, label, problem.definition)
     allowed = np.flatnonzero(space.contains(X) & problem.allows(X))
     if not len(allowed):
         raise InputError(
             "That design breaks a bound or a rule in `require`. Give other values with --at NAME=VALUE."
         )
-    return X[allowed[:1]]
+    return space.rounded(X[allowed[:1]])
 
 
-def _note_placeholders(problem: "Problem") -> None:
-    placeholders = getattr(problem.function, "placeholders", [])
-    names = problem.definition.space.names
-    unused = [name for name in names if name not in placeholders]
-    if placeholders and unused:
-        print(f"\nNote: {listed(unused)} fill no placeholder, so the program gets them only in inputs.json.")
-        for name in unused:
-            if match := closest(name, set(placeholders) - set(names)):
-                print(f"Is {{{match}}} meant to be {{{name}}}?")
+def _filled_lines(program: "Command", values: dict[str, Any]) -> str:
+    """The commands and the lines of each template that the values go into, and what stays unfilled."""
+    import shlex
+
+    from parsimo.evaluators.formats import near_misses
+    from parsimo.study.summary import printable
+
+    lines = ["", "It runs:"]
+    for words in program.commands:
+        lines += [
+            f"  {shlex.join(word.fill(values) for word in words)[:200]}{f' < {program.stdin}' * bool(program.stdin)}"
+        ]
+    for name, template in program.templates.items():
+        pairs = zip(template.text.split("\n"), template.fill(values).split("\n"), strict=False)
+        changed = [f"  {n:>5}: {now.strip()[:200]}" for n, (was, now) in enumerate(pairs, 1) if was != now]
+        lines += ["", f"Filled in {name}:", *changed[:_MOST_LINES]]
+        lines += [f"  ... and {len(changed) - _MOST_LINES:,} more lines"] * (len(changed) > _MOST_LINES)
+    unfilled = program.unfilled(values)
+    if unfilled and len(unfilled) < len(values):
+        lines += [
+            "",
+            f"Note: {listed(unfilled)} fill no placeholder, so the program gets them only in inputs.json.",
+        ]
+    for template, text, name in near_misses(program.fillable, list(values), values, cutoff=0.85):
+        lines += [f"Note: {text} in {template.source} stays as it is. Is it meant to be {{{name}}}?"]
+    return printable("\n".join(lines[:1_000]) + "\n")
+
+
+def _sources(program: "Command", folder: Path, outputs: list[str]) -> dict[str, str]:
+    """The line from which each output was read."""
+    from parsimo.evaluators.command import STDOUT
+    from parsimo.evaluators.outputs.sightings import shown_line
+
+    logs, sources = program.logs(folder, outputs), {}
+    for name, (file, place) in program.read(logs, outputs).places.items():
+        file = file or program.output
+        sources[name] = f"{f'{file}, ' * bool(file)}{shown_line(logs[file or STDOUT].text, place)}"
+    return sources

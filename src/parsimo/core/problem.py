@@ -16,7 +16,7 @@ from .errors import InputError, listed, whole_number
 from .expressions import EQUALITY_TOLERANCE
 from .inputs import Inputs, run_seeds
 from .outcome import Outcome, read_outputs
-from .scenarios import ScenarioSpec
+from .scenarios import Scenarios, ScenarioSpec
 from .space import Space
 from .variables import Real, Variable
 
@@ -61,8 +61,8 @@ class Problem:
         self.vectorized = vectorized
         rules = _as_list(require)
         space = Space(variables)
-        if hasattr(simulate, "formats_for") and (formats := simulate.formats_for(variables)):  # type: ignore[union-attr]
-            space = Space(variables, formats)
+        if formats_for := getattr(simulate, "formats_for", None):
+            space = Space(variables, formats_for(variables, Scenarios(scenarios)))
         self.definition = Definition(
             space,
             _as_list(minimize),

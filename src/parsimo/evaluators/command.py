@@ -20,7 +20,8 @@ from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed
 from parsimo.core.fingerprints import READING
 from parsimo.core.outcome import LOG_TAIL, Outcome, read_outputs
 from parsimo.core.reading import as_text, read_bytes
-from parsimo.core.variables import Variable
+from parsimo.core.scenarios import Scenarios
+from parsimo.core.variables import Choice, Integer, Variable
 
 from .fatal import fatal_line
 from .files import PathLike, digest, inside, is_inside, read_files, write_files
@@ -151,8 +152,10 @@ class Command:
     def takes_seed(self) -> bool:
         return any(placeholder.name == "seed" for text in self.fillable for placeholder in text.placeholders)
 
-    def formats_for(self, variables: Mapping[str, Variable]) -> dict[str, str]:
+    def formats_for(self, variables: Mapping[str, Variable], scenarios: Scenarios) -> dict[str, str]:
         """Refuse placeholders that would go wrong, and give the format that limits the digits of each real."""
+        conditions = {name: Choice(dict.fromkeys(scenarios.values(name))) for name in scenarios.names}
+        variables = {**({"seed": Integer(0, 2**31)} if self.takes_seed else {}), **conditions, **variables}
         formats = formats_of(self.fillable, variables)
         unfilled = self.unfilled(variables)
         copies = {
@@ -162,8 +165,11 @@ class Command:
         texts = [text.text.encode(errors="replace") for text in self.fillable]
         if not unfilled or any(INPUTS.encode() in text for text in (*texts, *copies.values(), *scripts)):
             return formats
-        for complaint in near_misses(self.fillable, unfilled, variables):
-            raise InputError(complaint)
+        for template, text, name in near_misses(self.fillable, unfilled, variables):
+            raise InputError(
+                f"In {template.source}, {text} would stay unfilled, and {name} is filled in nowhere. "
+                f"Write {{{name}}}, or with a format {{{name}:.6e}}."
+            )
         for name, data in copies.items():
             is_deck = self.stdin != INPUTS and not name.endswith(".py") and b"{" in data
             for placeholder in uses(Template.of_file(data, name), dict.fromkeys(unfilled)) if is_deck else ():

@@ -55,24 +55,20 @@ def uses(template: Template, names: Mapping[str, Any]) -> Iterator[Placeholder]:
 
 
 def near_misses(
-    templates: Iterable[Template], unfilled: Sequence[str], names: Mapping[str, Any]
-) -> Iterator[str]:
-    """Braces that seem meant for a variable which is filled in nowhere."""
-    folded = {name.casefold(): name for name in unfilled}
-    for template in templates if unfilled else ():
+    templates: Iterable[Template], candidates: Sequence[str], names: Mapping[str, Any], cutoff: float = 0.75
+) -> Iterator[tuple[Template, str, str]]:
+    """Braces that no name fills, each with the candidate that they seem to be meant for."""
+    folded = {name.casefold(): name for name in candidates}
+    for template in templates:
         for text, name, _, _ in dict.fromkeys(template.placeholders):
-            if name in names or text[1:-1] in names or not _ARITHMETIC.fullmatch(name):
+            is_code = not _ARITHMETIC.fullmatch(name) or re.search(r"\w\s+[\w(]|: ", name)
+            if name in names or text[1:-1] in names or is_code or not (words := _NAME.findall(name)):
                 continue
-            words = _NAME.findall(name)
-            meant = [folded[word.casefold()] for word in words if word.casefold() in folded]
-            is_code = re.search(r"\w\s+[\w(]", name) or ": " in name
-            if not meant and len(words) == 1 and len(unfilled) <= 100:
-                meant = list(filter(None, [closest(words[0], unfilled, cutoff=0.75)]))
-            if meant and not is_code:
-                yield (
-                    f"In {template.source}, {text} would stay unfilled, and {meant[0]} is filled in nowhere. "
-                    f"Write {{{meant[0]}}}, or with a format {{{meant[0]}:.6e}}."
-                )
+            meant = next((folded[word.casefold()] for word in words if word.casefold() in folded), None)
+            if not meant and len(words) == 1 and len(candidates) <= 100:
+                meant = closest(words[0], candidates, cutoff)
+            if meant:
+                yield template, text, meant
 
 
 def _check_index(placeholder: Placeholder, variable: Variable) -> None:

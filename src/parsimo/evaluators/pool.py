@@ -33,6 +33,7 @@ class Pool:
 
     def __init__(self, job: Job, folders: Path | None, siblings: int = 1, mark: str | None = None) -> None:
         self._job = job
+        self._has_siblings = siblings > 1 or mark is not None
         self._guardian = Guardian()
         self._scratch = self._guardian.scratch
         self._folders = folders or self._scratch.with_name(f"{self._scratch.name}-evaluations")
@@ -57,7 +58,7 @@ class Pool:
         worker = WorkerProcess(self._environment, self._guardian)
         patience = self._job.timeout and self._job.timeout + _LOAD_SECONDS
         try:
-            complaint = worker.ask((self._job, self._scratch), patience, watch)
+            complaint = worker.ask((self._job, self._scratch, self._has_siblings), patience, watch)
         except EvaluationFailed as error:
             raise MachineFailed(f"Cannot load the simulator: {error}", log=error.log) from None
         if complaint:

@@ -5,25 +5,42 @@ import os
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from parsimo.core.errors import ParsimoError
+from parsimo.core.problem import Problem
 
 from .command import Command, log_tail
+from .job import Job
+from .own_folder import OwnFolder
 from .python_file import PythonFile
 from .script import load_as_main
 
 
 def serve(connection: "Connection") -> None:
-    job, scratch = connection.recv()
+    job, scratch, has_siblings = connection.recv()
     try:
         problem = load_as_main(job.problem, job.home)
-        if isinstance(problem.function, PythonFile):
-            problem.function.load(problem.inputs.names, scratch)
+        file = problem.function if isinstance(problem.function, PythonFile) else None
+        if file:
+            file.enter(scratch)
+        own = OwnFolder(Path.cwd(), scratch) if has_siblings and not job.is_command else None
+        if file:
+            file.load(problem.inputs.names)
     except Exception as error:
         connection.send(str(error) if isinstance(error, ParsimoError) else f"{type(error).__name__}: {error}")
         return
-    connection.send(None)
+    try:
+        connection.send(None)
+        _evaluate_each(connection, job, problem, own)
+    finally:
+        if own:
+            own.copy_back()
+
+
+def _evaluate_each(connection: "Connection", job: Job, problem: Problem, own: OwnFolder | None) -> None:
     definition = problem.definition
     while True:
         ids, X, folder = connection.recv()
@@ -33,7 +50,7 @@ def serve(connection: "Connection") -> None:
             for row, failure in outcome.failures.items():
                 outcome.failures[row] = failure._replace(log=failure.log or log_tail(folder))
         else:
-            outcome = problem.simulate(X)
+            outcome = own.run(partial(problem.simulate, X)) if own else problem.simulate(X)
             sys.stdout.flush()
         if job.inbox:
             job.inbox.put(ids, X, outcome, start, time.time())

@@ -17,13 +17,13 @@ from parsimo.core import limits
 from parsimo.core.algorithm import Algorithm
 from parsimo.core.arrays import Ints
 from parsimo.core.errors import InputError, StudyError, whole_number
-from parsimo.core.outcome import Failure, Outcome
+from parsimo.core.outcome import Outcome
 from parsimo.core.problem import Problem
 from parsimo.core.reading import user_path
 from parsimo.journal.record import Record
 from parsimo.journal.store import Journal
 
-from . import question, resume
+from . import question, readings, resume
 from .noise import note_noise
 from .search import Search
 
@@ -102,13 +102,14 @@ class Ledger:
         seed = None if seed is None else whole_number("seed", seed, least=0)
         method = None if algorithm is None else get_algorithm(algorithm)
         stored = self._open() if self._path and self._path.exists() else None
-        false_start, revised = False, []
+        false_start, revised, reread = False, [], False
         if stored and self._path:
-            changed = resume.changes(stored, self.problem.definition, method, seed)
+            changed = resume.changes(stored, self.problem, method, seed)
             try:
                 revised = [] if changed else question.revise(stored, self.problem)
             except question.Unanswerable as cause:
                 changed = [str(cause)]
+            reread = not changed and readings.follow(stored, self.problem)
             is_mended = bool(changed or revised)
             false_start = bool(give_up_after) and resume.is_false_start(stored, is_mended, give_up_after)
             if changed and not false_start:
@@ -123,8 +124,7 @@ class Ledger:
         self.record.set(
             algorithm=resume.stored_form(method), seed=seed or 0, budget=max(budget, self.record.n_evaluated)
         )
-        if not resume.known_simulator(self.record):
-            self.record.set(simulator=self.problem.definition.simulator or None)
+        readings.note_simulator(self.record, self.problem)
         if "token" not in self.record.settings and budget > self.record.n_evaluated:
             self.record.set(token=os.urandom(8).hex())
         self.record.set(seeded=self.problem.inputs.takes_seed or self.record.settings.get("seeded"))
@@ -134,9 +134,9 @@ class Ledger:
         self.record.X.reserve(len(self.record.X) - self.record.n_proposed + self.budget)
         if self._journal and false_start:
             resume.set_aside(self._journal)
-        elif revised:  # the algorithm starts again, from the points as they stand now
+        elif revised or reread:  # the algorithm starts again, from the points as they stand now
             self.commit(with_state=True)
-            logger.warning(question.notice(revised, self.record))
+            logger.warning(question.notice(revised, self.record) if revised else readings.NOTICE)
         elif self._journal and stored:
             self.search.restore(self._journal.read_snapshot())
 
@@ -176,22 +176,8 @@ class Ledger:
     def tell(self, ids: Ints, outcome: Outcome, start: float, end: float, worker: int = 0) -> None:
         """Add results to the record. `commit` stores them."""
         self.record.judge(self.record.X.view, ids, outcome)
-        if outcome.units:
-            self._fail_changed_units(outcome)
         self.record.add_outcome(ids, outcome, start, end, worker)
         note_noise(self.record, ids)
-
-    def _fail_changed_units(self, outcome: Outcome) -> None:
-        """900 Hz must not beat 1.2 kHz."""
-        first = outcome.units | self.record.settings.get("units", {})
-        self.record.set(units=first)
-        for name, unit in outcome.units.items():
-            if unit != first[name]:
-                outcome.Y[:, self.record.definition.layout.slices[name]] = np.nan
-                reason = (
-                    f'output "{name}" came in {unit or "no unit"}, but earlier in {first[name] or "none"}'
-                )
-                outcome.failures.setdefault(0, Failure(f"{reason}; print it in one unit"))
 
     def forgive(self, ids: list[int]) -> None:
         """These failed through a broken set-up. No model may learn from them, so the algorithm starts again."""

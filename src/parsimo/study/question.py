@@ -79,6 +79,10 @@ def answer_now(record: Record, problem: Problem, path: Path) -> None:
         for difference in obstacles(record.definition, problem.definition):
             raise Unanswerable(difference)
         revise(record, problem)
+        if problem.definition.simulator:
+            from .readings import convert  # a stored study alone needs no evaluator
+
+            convert(record, problem.definition)
     except Unanswerable as cause:
         raise StudyError(
             f"{path} cannot answer what is asked now: {cause}.\n"

@@ -40,7 +40,7 @@ class Result:
         self.budget: int = record.settings["budget"]
         self.seed: int = record.settings["seed"]
         self.algorithm = label(*record.settings["algorithm"])
-        #: "budget", "time", "target", "stall", "exhausted", "stuck", "interrupted", "failing", or None as yet.
+        #: "budget", "time", "target", "stall", "exhausted", "stuck", "interrupted", "failing", "unclear" or None.
         self.stop_reason: str | None = record.settings.get("stop_reason")
         #: The designs whose results are awaited. What a run had queued when a rule stopped it is not.
         self.n_pending = record.n_pending

@@ -8,12 +8,13 @@ from typing import Any
 
 from parsimo.algorithms import ALGORITHMS, describe, get_algorithm, label
 from parsimo.core.algorithm import Algorithm
-from parsimo.core.definition import Definition
 from parsimo.core.errors import InputError, StudyError
+from parsimo.core.problem import Problem
 from parsimo.journal.record import Origin, Record
 from parsimo.journal.store import Journal
 
 from .question import obstacles
+from .readings import simulator_changes
 
 logger = logging.getLogger("parsimo")
 
@@ -33,22 +34,11 @@ def stored_algorithm(stored: Record, path: Path) -> Algorithm[Any]:
     return get_algorithm(name, **{k: tuple(v) if isinstance(v, list) else v for k, v in settings.items()})
 
 
-def known_simulator(record: Record) -> dict[str, str]:
-    """The one that the study began with, or else the first that it met."""
-    return record.definition.simulator or record.settings.get("simulator", {})
-
-
 def changes(
-    stored: Record, definition: Definition, algorithm: Algorithm[Any] | None, seed: int | None
+    stored: Record, problem: Problem, algorithm: Algorithm[Any] | None, seed: int | None
 ) -> list[str]:
-    found = list(obstacles(stored.definition, definition))
-    # People in the loop, and ask/tell, come without the simulator.
-    if (before := known_simulator(stored)) and (now := definition.simulator):
-        found += [
-            f"{part} is {before.get(part, 'absent')} in the study but {now.get(part, 'absent')} now"
-            for part in before | now
-            if before.get(part) != now.get(part)
-        ]
+    found = list(obstacles(stored.definition, problem.definition))
+    found += simulator_changes(stored, problem)
     if seed is not None and seed != stored.settings["seed"]:
         found.append(f"the seed is {stored.settings['seed']} in the study but {seed} now")
     if algorithm and stored_form(algorithm) != (was := stored.settings["algorithm"]):

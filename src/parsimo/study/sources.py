@@ -22,9 +22,9 @@ from parsimo.tables.notes import Notes
 from parsimo.tables.rows import expected_names, own_column
 from parsimo.tables.sheets import Sheet
 
-from . import resume
 from .designs import Designs
 from .failures import lacks_outputs
+from .readings import known_simulator
 from .result import Result, load
 
 
@@ -54,7 +54,7 @@ def open_source(source: Any, definition: Definition) -> Source:
 
 def convert_units(outcome: Outcome, sheet: Sheet, record: Record) -> None:
     """Where both the sheet and the simulator state an output's unit, the simulator's counts."""
-    layout, simulator = outcome.layout or Layout(record.definition.outputs), resume.known_simulator(record)
+    layout, simulator = outcome.layout or Layout(record.definition.outputs), known_simulator(record)
     for name, columns in layout.slices.items():
         declared = json.loads(simulator.get(READING.format(name), "{}")).get("unit")
         unit, target = (

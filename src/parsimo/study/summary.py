@@ -25,6 +25,7 @@ ENDINGS = {
     "stuck": "no new design that the rules allow was found, though some may exist",
     "interrupted": "interrupted",
     "failing": "stopped because evaluations keep failing",
+    "unclear": "stopped until [outputs] says how an output is read",
 }
 _MOST_ROWS = 40
 _MOST_ELEMENTS = 100

@@ -23,9 +23,9 @@ from parsimo.tables.rows import (
 )
 from parsimo.tables.sheets import Sheet
 
-from . import resume
 from .intended import intended
 from .ledger import Ledger
+from .readings import known_simulator
 from .sources import convert_units, open_source
 from .starts import add_starts
 from .telling import News, are_alike
@@ -90,7 +90,7 @@ def _inside(X: Floats, is_start: Bools, sheet: Sheet, problem: Problem) -> Bools
 
 def _is_other(simulator: dict[str, str] | None, ledger: Ledger, sheet: Sheet) -> bool:
     """Whether the rows come from a study with another simulator. A table cannot say, nor a plain function."""
-    present = ledger.problem.definition.simulator or resume.known_simulator(ledger.record)
+    present = ledger.problem.definition.simulator or known_simulator(ledger.record)
     if simulator is None:
         return False
     if not present and ledger.problem.function is None:

@@ -1,0 +1,213 @@
+"""A working folder for each worker, so that functions that run at once cannot tread on each other's files.
+
+It is a copy of the folder that they would have shared. What a function writes there is copied back, and what
+it appends goes straight to the original. A file that it writes elsewhere is locked until its evaluation ends.
+"""
+
+import errno
+import fcntl
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+from parsimo.core.errors import MachineFailed
+from parsimo.core.outcome import Failure, Outcome
+
+#: What does not fit is linked to, nearest first.
+_MOST_ENTRIES, _MOST_BYTES, _LARGEST_FILE = 2_000, 2**28, 2**26
+_LINKED = ("__pycache__", "node_modules", "site-packages", "-evaluations", "-inbox")
+#: Databases and locks are meant to be shared.
+_SHARED_FILES = (".db", ".db-journal", ".db-wal", ".db-shm", ".lock", ".sqlite", ".sqlite3")
+#: The share of a quick function's time that may go to looking for files that it wrote.
+_SCAN_SHARE = 0.02
+
+_EVENTS = frozenset(["open", "os.rename", "os.remove", "sqlite3.connect"])
+
+Stamp = tuple[int, int]
+
+
+class OwnFolder:
+    """Make it in a worker process only: it changes the working folder, and watches every open()."""
+
+    def __init__(self, shared: Path, scratch: Path) -> None:
+        self._shared = shared.resolve()
+        root = Path(tempfile.mkdtemp(prefix="worker-", dir=scratch)).resolve()
+        self._scratch = f"{root}{os.sep}"
+        self.path = root / self._shared.relative_to(self._shared.anchor)
+        self._stamps: dict[str, Stamp] = {}
+        self._large: dict[str, Stamp] = {}
+        self._rewritten: set[str] = set()
+        # One file for all of this user's workers, since a cluster's share no scratch folder.
+        locks = scratch.parent / f"parsimo-locks-{os.getuid()}"
+        self._locks = os.open(locks, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        self._is_evaluating = self._has_locks = self._has_waited = False
+        self._next_scan, self._pid = 0.0, os.getpid()
+        self._copy()
+        self._link_surroundings()
+        os.chdir(self.path)
+        os.environ["PWD"] = str(self.path)
+        sys.addaudithook(self._on_event)
+
+    def _copy(self) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        queue, entries, room = deque([(self._shared, self.path)]), 0, _MOST_BYTES
+        while queue:
+            source, copy = queue.popleft()
+            with suppress(OSError):
+                found = sorted(os.scandir(source), key=lambda entry: entry.name)
+                entries += len(found)
+                if copy != self.path and entries > _MOST_ENTRIES:
+                    entries -= len(found)
+                    copy.symlink_to(source)
+                    continue
+                copy.mkdir(exist_ok=True)
+                for entry in found:
+                    target = copy / entry.name
+                    if entry.is_dir(follow_symlinks=False) and not self._is_left_alone(entry):
+                        queue.append((Path(entry.path), target))
+                    else:
+                        room -= self._copy_file(entry, target, room)
+
+    def _is_left_alone(self, folder: os.DirEntry[str]) -> bool:
+        is_tool = folder.name.startswith(".") or Path(folder, "pyvenv.cfg").exists()
+        is_scratch = folder.name.startswith("parsimo-") or self._scratch.startswith(folder.path + os.sep)
+        return is_tool or folder.name.endswith(_LINKED) or is_scratch
+
+    def _copy_file(self, entry: os.DirEntry[str], target: Path, room: int) -> int:
+        """Returns the bytes copied."""
+        with suppress(OSError):
+            if entry.is_file(follow_symlinks=False) and not entry.name.endswith(_SHARED_FILES):
+                if (size := entry.stat().st_size) <= min(room, _LARGEST_FILE):
+                    shutil.copy2(entry, target)
+                    self._stamps[str(target)] = _stamp(target)
+                    return size
+                self._large[str(target)] = _stamp(entry)
+        target.symlink_to(entry.path)
+        return 0
+
+    def _link_surroundings(self) -> None:
+        """So that ../data is found."""
+        for shared, own in zip(self._shared.parents, self.path.parents, strict=False):
+            with suppress(OSError):
+                for entry in islice(os.scandir(shared), _MOST_ENTRIES):
+                    with suppress(FileExistsError):
+                        (own / entry.name).symlink_to(entry.path)
+
+    def run(self, evaluate: Callable[[], Outcome]) -> Outcome:
+        self._is_evaluating = True
+        try:
+            outcome = evaluate()
+        finally:
+            self._is_evaluating = False
+            if self._has_locks:
+                fcntl.lockf(self._locks, fcntl.LOCK_UN)
+                self._has_locks = False
+        if written := self._shared_writes():
+            failure = Failure(
+                f"another evaluation may have written {written[0]} at the same time", kind="machine"
+            )
+            outcome.failures = dict.fromkeys(range(len(outcome.Y)), failure)
+        if time.monotonic() >= self._next_scan:
+            self.copy_back()
+        return outcome
+
+    def _shared_writes(self) -> list[str]:
+        """The files too large to copy that a program has written through their links. It has its own now."""
+        written = []
+        for link, stamp in list(self._large.items()):
+            with suppress(OSError):
+                if Path(link).is_symlink() and _stamp(link) != stamp:
+                    written.append(source := os.path.realpath(link))
+                    del self._large[link]
+                    Path(link).unlink()
+                    shutil.copy2(source, link)
+        return written
+
+    def copy_back(self) -> None:
+        began = time.monotonic()
+        changed = [(path, stamp) for path, stamp in _files(str(self.path)) if self._stamps.get(path) != stamp]
+        self._next_scan = began + (time.monotonic() - began) / _SCAN_SHARE
+        for path, stamp in changed:
+            self._stamps[path] = stamp
+            original = self._shared / os.path.relpath(path, self.path)
+            part = original.with_name(f".{original.name}.{os.getpid()}")
+            with suppress(OSError):
+                original.parent.mkdir(parents=True, exist_ok=True)
+                try:
+                    shutil.copy2(path, part)
+                    part.replace(original)
+                finally:
+                    part.unlink(missing_ok=True)
+
+    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in _EVENTS or os.getpid() != self._pid:  # a forked child would wait for its own parent
+            return
+        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR) and not isinstance(arguments[0], int):
+            self._before_writing(os.path.abspath(os.fsdecode(arguments[0])), arguments[2])  # noqa: PTH100
+        elif event == "os.rename" and arguments[3] in (None, -1):
+            self._before_writing(os.path.abspath(os.fsdecode(arguments[1])), os.O_WRONLY)  # noqa: PTH100
+        elif event == "sqlite3.connect" and ":" not in (name := os.fsdecode(arguments[0])) and name:
+            self._before_writing(os.path.abspath(name), os.O_APPEND)  # noqa: PTH100
+        elif event == "os.remove" and arguments[1] in (None, -1):
+            self._rewritten.add(os.path.abspath(os.fsdecode(arguments[0])))  # noqa: PTH100
+
+    def _before_writing(self, path: str, flags: int) -> None:
+        real = os.path.realpath(path)
+        if not flags & os.O_APPEND:
+            self._rewritten.add(path)
+        if not real.startswith(self._scratch):
+            is_unique = flags & os.O_EXCL or real.startswith(("/dev/", "/proc/")) or Path(real).is_dir()
+            if self._is_evaluating and not is_unique and not flags & os.O_APPEND:
+                self._lock(real)
+        elif flags & os.O_APPEND and path not in self._rewritten and real.startswith(f"{self.path}{os.sep}"):
+            self._share(real)
+
+    def _share(self, path: str) -> None:
+        """A file that is only ever appended to is a log of all the evaluations."""
+        with suppress(OSError):
+            if not Path(path).exists() or _stamp(path) == self._stamps.get(path):
+                original = self._shared / os.path.relpath(path, self.path)
+                original.parent.mkdir(parents=True, exist_ok=True)
+                Path(path).unlink(missing_ok=True)
+                Path(path).symlink_to(original)
+
+    def _lock(self, path: str) -> None:
+        self._has_locks, byte = True, crc32(os.fsencode(path))
+        try:
+            fcntl.lockf(self._locks, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
+        except OSError:
+            began = time.monotonic()
+            try:
+                fcntl.lockf(self._locks, fcntl.LOCK_EX, 1, byte)
+            except OSError as error:
+                if error.errno == errno.EDEADLK:
+                    raise MachineFailed(f"another evaluation is writing {path}") from None
+            if not self._has_waited and time.monotonic() - began > 1:
+                self._has_waited = True
+                print(
+                    f"Evaluations take turns, since all write {path}. Give it a relative name.",
+                    file=sys.stderr,
+                )
+
+
+def _stamp(path: "str | os.PathLike[str]") -> Stamp:
+    status = os.stat(path)  # noqa: PTH116
+    return status.st_mtime_ns, status.st_size
+
+
+def _files(folder: str) -> Iterator[tuple[str, Stamp]]:
+    with suppress(OSError):
+        for entry in list(os.scandir(folder)):
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files(entry.path)
+            elif entry.is_file(follow_symlinks=False):
+                yield entry.path, _stamp(entry)

@@ -1,0 +1,59 @@
+"""Functions that run at once do not tread on each other's files."""
+
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_array_equal
+from support import line, minimize
+
+import parsimo as ps
+
+MODEL = """
+import time
+from pathlib import Path
+
+def simulate(x):
+    Path("deck.in").write_text(repr(x))
+    time.sleep(0.1)
+    with open("calls.log", "a") as log:
+        log.write("*")
+    Path(f"plot-{x}.txt").touch()
+    return {"y": float(Path("deck.in").read_text()) + int(Path("data/zero").read_text() + Path("../zero").read_text())}
+"""
+
+
+def test_each_worker_has_its_own_scratch_files_and_finds_the_studys(cli):
+    Path("study/data").mkdir(parents=True)
+    for name, text in {
+        "study/model.py": MODEL,
+        "study/deck.in": "stale",
+        "study/data/zero": "0",
+        "zero": "0",
+    }.items():
+        Path(name).write_text(text)
+    Path("study/s.toml").write_text(
+        'budget = 9\nnoise = false\nminimize = "y"\nvariables.x = {low = 0, high = 1}\n'
+        'simulator.python = "model.py:simulate"'
+    )
+    assert cli("run", "study/s.toml", "--workers", 3, "--algorithm", "random").code == 0
+    history = ps.load("study/s.db").history
+    assert_array_equal(history.F, history.X)
+    assert Path("study/calls.log").read_text() == "*" * 9 and len(list(Path("study").glob("plot-*"))) == 9
+
+
+@pytest.mark.parametrize("writer", ["a program", "an absolute path"])
+def test_the_same_holds_for_workers_in_python(writer, tmp_path):
+    def simulate(x):
+        scratch = Path("out") if writer == "a program" else tmp_path / "out"
+        if writer == "a program":
+            subprocess.run(f"echo {x!r} > out", shell=True, check=True)
+        else:
+            scratch.write_text(repr(x))
+        time.sleep(0.1)
+        return {"y": float(scratch.read_text())}
+
+    Path("out").write_text("stale")
+    history = minimize(line(simulate), 8, workers=2).history
+    assert_array_equal(history.F, history.X)

@@ -1,0 +1,106 @@
+"""A run that cannot be read stops the study, is kept, and is read again once the user has said how."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from support import line, minimize
+
+import parsimo as ps
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs a script of awk, in which x is the variable, and counts the calls in the file `paid`."""
+
+    def run(script, budget=6, options=None, **outputs):
+        shell = f'echo >> {tmp_path}/paid; awk -v x=$1 "$2"'
+        command = ps.Command(["sh", "-c", shell, "sh", "{x}", f"BEGIN {{ {script} }}"], outputs=outputs)
+        return minimize(line(command), budget, study="run.db", **options or {})
+
+    return run
+
+
+def paid():
+    return len(Path("paid").read_text())
+
+
+def test_several_values_stop_at_once_and_the_added_line_resumes_without_paying_again(run):
+    script = 'print "y = 9"; print "converged: y = " x'
+    for _ in range(2):
+        with pytest.raises(
+            ps.SimulatorError, match=r'(?s)2 times.*line 2: converged.*y = \{ take = "last" \}.*is kept'
+        ):
+            run(script)
+        assert paid() == 1 and ps.load("run.db").stop_reason == "unclear"
+    history = run(script, y={"take": "last"}).history
+    assert_allclose(history.F, history.X, 1e-5)
+    assert paid() == len(history) == 6
+    assert not list(Path().glob("run-evaluations/*")) + list(Path().glob("run-failed*"))
+    with pytest.raises(ps.StudyError, match='the reading of "y"'):
+        run(script, y={"take": "first"})
+
+
+def test_every_worker_keeps_its_unclear_run(run):
+    script = 'print "y = 9"; print "y = " x'
+    with pytest.raises(ps.SimulatorError):
+        run(script, options={"workers": 3})
+    assert len(run(script, y={"take": "last"}).history) == paid() == 6
+
+
+def test_a_held_run_whose_folder_is_gone_is_run_again(run):
+    script = 'print "y = 9"; print "y = " x'
+    with pytest.raises(ps.SimulatorError):
+        run(script)
+    shutil.rmtree("run-evaluations")
+    assert len(run(script, 2, y={"take": "last"}).history) == 2
+
+
+@pytest.mark.parametrize(
+    ("unit", "scale", "is_remote"), [("W", 1, False), ("mW", 1000, False), ("kW", 1e-3, True)]
+)
+def test_a_change_of_unit_stops_the_run_and_any_stated_unit_resumes_it(run, unit, scale, is_remote):
+    script = 'if (x < 0.5) print "y = " 1000 * x " mW"; else print "y = " x " W"'
+    with pytest.raises(ps.SimulatorError, match=r'came in mW, but earlier in W(?s:.*)y = \{ unit = "W" \}'):
+        run(script, options={"client": ThreadPoolExecutor(1)} if is_remote else {})
+    assert paid() < 6
+    run(script, y={"unit": unit})
+    history = ps.load("run.db").history
+    assert_allclose(history.F, scale * history.X, 1e-5)
+    assert paid() == len(history) == 6
+
+
+@pytest.mark.parametrize("failing", ['print "y = nan"', 'print "y = 0"; exit 1'])
+def test_a_failed_run_does_not_set_the_unit(run, failing):
+    history = run(f'if (x >= 0.5) {{ {failing} }} else print "y = " x " kg"').history
+    assert history.failed[0] and (history.failed == (history.X[:, 0] >= 0.5)).all()
+
+
+def test_an_unused_output_is_not_kept_in_another_unit(run):
+    result = run('print "y = " x; print "p = " (x < 0.5 ? "900 mW" : "1.2 W")')
+    assert {row.get("p") for row in result.history} == {1.2, None}
+
+
+def test_a_line_that_finds_a_missing_output_mends_the_failures(run):
+    script = 'print "the answer is " x'
+    with pytest.raises(ps.SimulatorError, match="no value for y"):
+        run(script, 6, {"give_up_after": 3})
+    history = run(script, y={"regex": r"answer is (\S+)"}).history
+    assert_allclose(ps.load("run.db").history.F, history.X, 1e-5)
+    assert paid() == 6 and not history.failed.any()
+
+
+def test_take_all_widens_earlier_runs_that_printed_one_value_each_time(tmp_path):
+    def run(**outputs):
+        script = "echo y = $1; echo g = -1; case $1 in 0.[5-9]*) echo g = -1;; *) echo g = 1;; esac"
+        command = ps.Command(["sh", "-c", script, "sh", "{x}"], outputs=outputs)
+        return minimize(line(command, constraints="g <= 0"), 6, study="run.db")
+
+    with pytest.raises(ps.SimulatorError, match="each must meet the limit"):
+        run()
+    run(g={"take": "all"})
+    history = ps.load("run.db").history
+    assert not history.failed.any() and np.array_equal(history.feasible, history.X[:, 0] >= 0.5)
