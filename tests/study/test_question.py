@@ -114,7 +114,7 @@ def test_an_evaluation_that_failed_only_by_the_question_is_not_paid_again():
 @pytest.mark.parametrize(
     ("question", "message"),
     [
-        ({"minimize": "sagg"}, 'no number for "sagg". Did you mean "sag"'),
+        ({"minimize": "sagg"}, 'no number for "sagg" .did you mean "sag"'),
         ({"minimize": "by"}, 'no number for "by"'),
         ({"minimize": "force[7]"}, "has 3 elements"),
         ({"alloys": ["ti", "al"]}, 'variable "alloy"'),
@@ -150,6 +150,8 @@ def test_status_and_export_answer_the_study_file_as_it_stands(cli):
         """
     Path("s.toml").write_text(text % 1)
     assert "Against the start (trial 0)" in cli("run", "s.toml").out
+    Path("most.csv").write_text("time;most\n1;-0,9\n2;1,5\n")
+    assert "No design meets every limit" in cli("status", "s.toml").out
     Path("s.toml").write_text(text % 0.001)
     Path("model.py").unlink()
     assert "k was 1, and is now 0.001" in cli("status", "s.toml").out

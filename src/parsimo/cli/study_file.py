@@ -15,6 +15,7 @@ from parsimo.core.variables import Choice, Integer, Real, Variable
 
 from .cluster_table import ClusterTable
 from .simulator_table import SimulatorTable, Texts
+from .sources import digests
 
 
 class VariableTable(Table):
@@ -127,7 +128,12 @@ def read_study(path: str | Path, only_question: bool = False) -> StudySpec:
         raise InputError(
             f"{path} is a stored study. Give the study file, and this one as --study if its name differs."
         )
+    sources = digests(path, ())  # taken first, so that an edit in between counts as a change
     settings = read_toml(path, Settings)
+    sources = (
+        digests(path, (value.file for value in settings.data.values() if isinstance(value, ColumnTable)))
+        | sources
+    )
     simulator = None if only_question else settings.simulator
     for name in simulator.files if simulator else ():
         if path.resolve().is_relative_to((path.parent / name).resolve()):
@@ -154,4 +160,5 @@ def read_study(path: str | Path, only_question: bool = False) -> StudySpec:
         )
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    problem.sources = sources
     return StudySpec(problem, settings, algorithm)

@@ -18,8 +18,16 @@ def load_result(path: Path, study: Path | None) -> "Result":
     """A study file is answered as it stands now, though the stored study last ran for another question."""
     from parsimo.study.result import load
 
-    if not options.is_study_file(path) or not path.exists():
-        return load(stored_path(path, study))
+    from .sources import digests
+
+    result = load(stored_path(path, study))
+    # Checking a study file takes as long as all the rest, so it is read only if it has changed.
+    if (
+        not options.is_study_file(path)
+        or not path.exists()
+        or digests(path, result.sources) == result.sources
+    ):
+        return result
     from .study_file import read_study
 
     return load(stored_path(path, study), read_study(path, only_question=True).problem)

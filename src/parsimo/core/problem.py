@@ -39,6 +39,8 @@ class Problem:
 
     #: False for the array form, whose function takes one array.
     by_name = True
+    #: Digests of the files that it was read from.
+    sources: Mapping[str, str] | None = None
 
     def __init__(
         self,

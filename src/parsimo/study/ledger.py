@@ -130,6 +130,8 @@ class Ledger:
         self.record.set(seeded=self.problem.inputs.takes_seed or self.record.settings.get("seeded"))
         note_noise(self.record)
         self.search = Search(self.problem, self.record, method)
+        if revised or self.problem.sources:
+            self.record.set(sources=self.problem.sources)
         self._revisions = self.record.settings.get("revisions")
         self.record.X.reserve(len(self.record.X) - self.record.n_proposed + self.budget)
         if self._journal and false_start:

@@ -9,7 +9,7 @@ import numpy as np
 
 from parsimo.core.arrays import Bools
 from parsimo.core.definition import Definition
-from parsimo.core.errors import InputError, StudyError, listed, suggest
+from parsimo.core.errors import InputError, StudyError, closest, listed
 from parsimo.core.outcome import Failure, Outcome
 from parsimo.core.problem import Problem
 from parsimo.core.variables import Choice, Variable
@@ -153,10 +153,9 @@ def _fitted(record: Record, new: Definition) -> Definition:
         if lengths:
             sizes[name] = lengths.most_common(1)[0][0]
         elif len(succeeded):
-            kept = [*old.outputs, *extras.keys() - {name}]
-            raise Unanswerable(
-                f'its evaluations have no number for "{name}". {suggest(name, kept)}'.rstrip(".")
-            )
+            match = closest(name, [*old.outputs, *extras.keys() - {name}])
+            hint = f' (did you mean "{match}"?)' if match else ""
+            raise Unanswerable(f'its evaluations have no number for "{name}"{hint}')
     fitted = new.sized({name: size for name, size in sizes.items() if size > 1})
     if fitted.misfit and len(succeeded):
         raise InputError(f"The formula {fitted.misfit.reason}. The study is unchanged.")

@@ -46,6 +46,8 @@ class Result:
         self.n_pending = record.n_pending
         if record.handed_out or self.stop_reason in ("budget", "time", "target", "stall"):
             self.n_pending = len(record.awaited())
+        #: Digests of the study file, and its data, that last asked the question.
+        self.sources: dict[str, str] = record.settings.get("sources") or {}
         #: Each change of the question: how many evaluations came before it, and what changed, in words.
         self.revisions: list[tuple[int, list[str]]] = list(map(tuple, record.settings.get("revisions", ())))
         self._record, self._start_ids = record, np.array(record.settings.get("start", []), np.intp)

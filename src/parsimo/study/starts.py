@@ -96,7 +96,9 @@ def add_starts(ledger: Ledger, X: Floats) -> None:
         # A start that has run stays one, though the bounds or rules have changed since.
         if not given.all() and _alike(earlier, x[given]).any():
             continue
-        if not (_alike(earlier, stated[given]) & record.outside.view[ids]).any():
+        if not (
+            (_alike(earlier, stated[given]) | _alike(earlier, x[given])) & record.outside.view[ids]
+        ).any():
             x = _completed(_checked(stated, space), ledger.problem)
             held = np.flatnonzero(_alike(record.X.view, x) & ~record.outside.view)
             held = held[record.origin.view[held] < Origin.FOREIGN.value]
