@@ -110,7 +110,6 @@ def test_people_tell_results_later_in_any_order(cli):
         (line(1, "1;"), "g is blank"),
         ("1;0,99;1;1", "x was"),
         ("77;0;1;1", "no trial 77"),
-        (line(2, "9;9"), "another result"),
     ]:
         ended = tell(line(2, "2.5;-1"), bad)
         assert (
@@ -119,6 +118,7 @@ def test_people_tell_results_later_in_any_order(cli):
 
     assert "Stored 2 new" in tell(line(2, "2.5;-1"), line(1, ";"), line(0, "failed;failed")).out
     assert "Stored 1 new" in tell(line(3, "1.5;0"), line(2, "2.5;-1"), line(0, "failed;failed")).out
+    assert "another result" in tell(line(2, "9;9")).err
     result = ps.load("study.db")
     assert result.history.id.tolist() == [2, 0, 3] and result.history.failed.tolist() == [False, True, False]
     assert result.best["x"] == float(asked[3]["x"])

@@ -1,12 +1,14 @@
 import math
 import pickle
 import time
+from types import SimpleNamespace
 
 import optuna
 import pytest
 
 import parsimo as ps
 from parsimo.interop.optuna import Sampler
+from parsimo.interop.optuna_mirror import constraints_of
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -123,10 +125,8 @@ def test_a_constraint_of_minus_infinity_is_met():
     assert run(objective, 20).best_params["x"] == pytest.approx(0.3, abs=0.01)
 
 
-def test_trials_without_constraints_as_in_optuna_4_are_searched(monkeypatch):
-    monkeypatch.delattr(optuna.trial.FrozenTrial, "constraints")
-    study = run(lambda trial: (trial.suggest_float("x", 0, 1) - 0.3) ** 2, 15)
-    assert min(trial.value for trial in study.trials) < 1e-4
+def test_trials_of_optuna_4_have_no_constraints():
+    assert constraints_of(SimpleNamespace(params={}, system_attrs={})) == {}
 
 
 def test_steps_are_exact_in_decimals():

@@ -94,7 +94,11 @@ def _variable(kind: Any) -> Variable:
     if not isinstance(kind, CategoricalDistribution):
         return Real(kind.low, kind.high, kind.log, kind.step)
     # Numbers are searched along their order. Anything else goes by a name that suggests none.
-    numbers = {choice for choice in kind.choices if type(choice) in (int, float) and np.isfinite(choice)}
+    numbers = {
+        choice
+        for choice in kind.choices
+        if type(choice) in (int, float) and np.isfinite(np.asarray(choice, float))
+    }
     return Choice(kind.choices if len(numbers) == len(kind.choices) else map(str, range(len(kind.choices))))
 
 

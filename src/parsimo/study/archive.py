@@ -175,7 +175,7 @@ class Archive:
         ids = self._firsts(0, failed=False)
         ids = ids[(record.origin.view[ids] == Origin.FOREIGN.value) & ~record.outside.view[ids]]
         X = self._space.rounded(record.X.view[ids])
-        return ids[self._space.contains(X) & self._problem.allows(X)]
+        return np.asarray(ids[self._space.contains(X) & self._problem.allows(X)])
 
     def add_again(self, ids: Ints) -> Ints:
         """New runs of these designs, in every scenario."""

@@ -50,7 +50,7 @@ class Guides:
         if not is_alike:
             self.hide("The present simulator gives other results than the warm start's")
 
-        is_known = np.isfinite(shifts).all(axis=1)
+        is_known = np.asarray(np.isfinite(shifts).all(axis=1))
         guides = guides[~np.isin(guides.id, pairs[~is_pending, 0])]
         if is_known.any() and not is_alike:
             guides = _shifted(guides, before[is_known], shifts[is_known])

@@ -46,7 +46,7 @@ def add_warm_start(ledger: Ledger, source: Any) -> None:
         moved = np.flatnonzero((abs(X - written) > 1e-9 * abs(written)).any(axis=1))
         sheet.note("rounded: put on the nearest bound, step or rule", moved.tolist())
     blank = blank_outputs(sheet, definition)
-    is_start = blank.all(axis=1) & blank.any(axis=1)
+    is_start = np.asarray(blank.all(axis=1) & blank.any(axis=1))
     inside = _inside(X, is_start, sheet, ledger.problem)
     if not is_start.all() or has_results(sheet, definition):
         scenario = np.zeros(len(X), np.intp) if is_start.all() else read_scenarios(sheet, definition)
@@ -142,7 +142,8 @@ def _as_stored(X: Floats, Y: Floats | None, record: Record) -> Floats:
     size = np.maximum(abs(space.low), abs(space.high)).clip(min=1e-300)
     with np.errstate(over="ignore"):
         tree, points = (scaled.clip(-1e150, 1e150) for scaled in (stored / size, X[rows] / size))
-    gaps, ids = scipy.spatial.KDTree(tree).query(points, p=np.inf, distance_upper_bound=_ROUNDING)
+    nearest: Any = scipy.spatial.KDTree(tree).query(points, p=np.inf, distance_upper_bound=_ROUNDING)
+    gaps, ids = nearest
     for row, id in zip(rows[np.isfinite(gaps)].tolist(), ids[np.isfinite(gaps)].tolist(), strict=True):
         could_be_it = id < record.handed_out
         if could_be_it and Y is not None and record.result_row.view[id] >= 0 and id not in record.failures:

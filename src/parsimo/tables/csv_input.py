@@ -49,7 +49,9 @@ def read_csv(path: Path, expected: Sequence[str]) -> Sheet:
     try:
         header = _find_header(lines, names)
         if not header.matches:
-            raise InputError(f"{path} has no header row with the columns {listed(expected)}. Add one.")
+            words = dict.fromkeys(re.findall(r"[^\W\d][\w.]*", text[:2_000]))
+            remedy = f"Add one, or mend a name: it has {listed(words, 10)}." if words else "Add one."
+            raise InputError(f"{path} has no header row with the columns {listed(expected)}. {remedy}")
         rows = [row for row in _rows(lines, header.separator, header.line) if "".join(row[1]).strip()]
     except csv.Error as error:
         raise InputError(f"{path} is not readable as CSV: {error}. Save it again as CSV.") from None
