@@ -1,6 +1,7 @@
 """A study keeps its evaluations when its question changes."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.testing import assert_array_equal
 from support import minimize
 
 import parsimo as ps
+from parsimo.journal.store import Journal
 
 LOADS = np.array([10.0, 40.0, 20.0])
 
@@ -158,3 +160,21 @@ def test_status_and_export_answer_the_study_file_as_it_stands(cli):
     assert not json.loads(cli("status", "s.toml", "--json").out)["feasible"]
     assert "True" not in cli("export", "s.toml").out
     assert json.loads(cli("status", "s.db", "--json").out)["feasible"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_log_and_a_copy_hold_what_memory_does_after_any_changes(seed):
+    rng, bars = np.random.default_rng(seed), Bars()
+    limits = ["stress <= 8", "force[1] <= 12", "sag <= 0.4", "log(force[0] - 9) <= 2"]
+    for budget in range(6, 37, 6):
+        problem = bars.problem(
+            low=rng.integers(1, 5), constraints=list(rng.permutation(limits)[: rng.integers(3)])
+        )
+        result = minimize(problem, budget, "nsga2", study="run.db")
+    with closing(Journal(Path("run.db"))) as stored, closing(Journal(Path("copy.db"), create=True)) as copy:
+        copy.commit(stored.read())
+    for other in map(ps.load, ["run.db", "copy.db"]):
+        assert other.to_frame().sort_index(axis=1).equals(result.to_frame().sort_index(axis=1))
+        assert (other.n_pending, other.revisions) == (result.n_pending, result.revisions)
+    assert_array_equal(result.to_frame()["force[2]"], 2 * result.history.X[:, 2])
+    assert bars.calls == len(result.history) == 36
