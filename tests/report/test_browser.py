@@ -241,7 +241,7 @@ def test_a_copied_design_is_the_one_that_check_and_start_run(opened, exported, c
     page.click("#evaluations .rows tbody tr >> nth=-1")
     row = table.loc[int(table_column(page, 1)[-1])]
     stress = row.filter(like="stress[")
-    assert page.inner_text("#evaluations .worst") == f"worst: {stress.idxmax()}"
+    assert page.inner_text("#evaluations .limits .detail") == f"worst: {stress.idxmax()}"
     settle(page)
     assert page.locator("#arrays .chart").evaluate("chart => chart.data.at(-1).y") == list(stress)
 

@@ -8,7 +8,7 @@ import numpy as np
 from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.study.failures import FailureGroup
 
-from .columns import Column, of_variables
+from .columns import Column, of_scenarios, of_variables
 from .style import GREY, RED, Chart, Json, axis, dots, figure, highlight, label, title
 from .table import Table
 from .words import number
@@ -46,6 +46,7 @@ class Cause(NamedTuple):
     filter: str
     #: Such as "x is above 0.8", or "" if it has no clear place.
     place: str
+    designs: int
     #: How many of its failures lie in that place, and how many successes.
     inside: int
     successes_inside: int
@@ -54,24 +55,26 @@ class Cause(NamedTuple):
 
 def causes(table: Table, groups: list[FailureGroup]) -> list[Cause]:
     """Each also becomes a filter of the table."""
-    evaluated = table.result.evaluated
-    columns, found = of_variables(evaluated) if groups else [], list[Cause]()
+    runs, designs, found = table.result.evaluated, table.result.designs, list[Cause]()
+    variables = of_variables(runs) if groups else []
+    columns = variables + of_scenarios(runs)
     for group in groups[:MOST_CAUSES]:
-        struck = np.isin(evaluated.id, group.trials)
+        struck = np.isin(runs.id, group.trials)
         # Another cause may strike first, so its failures say nothing of this one.
-        cuts, axes = _place(columns, struck, ~evaluated.failed)
+        cuts, axes = _place(columns, struck, ~runs.failed)
         inside = np.logical_and.reduce([cut.holds(columns) for cut in cuts] or [struck])
         name = "failed: " + group.first.reason.partition("\n")[0][:70]
         name += f" (as trial {group.trials[0]})" * (name in table.filters)
-        table.filters[name] = struck
+        rows = table.filters[name] = struck if designs is runs else np.isin(designs.id, runs.design[struck])
         place = " and ".join(cut.text(columns) for cut in cuts)
-        counts = (int((inside & rows).sum()) for rows in (struck, ~evaluated.failed))
-        found.append(Cause(group, name, place, next(counts), next(counts), _chart(table, struck, axes)))
+        counts = (int(mask.sum()) for mask in (rows, inside & struck, inside & ~runs.failed))
+        chart = _chart(table, rows, [i for i in axes if i < len(variables)][:2])
+        found.append(Cause(group, name, place, next(counts), next(counts), next(counts), chart))
     return found
 
 
 def _place(columns: list[Column], struck: Bools, spared: Bools) -> tuple[list[Cut], list[int]]:
-    """Up to two cuts that chance would not give, and the two variables that show the place best."""
+    """Up to two cuts that chance would not give, and the columns in the order of how well they show it."""
     rng, most = np.random.default_rng(0), max(_SAMPLE_CELLS // len(columns), 100)
     sides = [rng.permutation(np.flatnonzero(rows))[: min(most, 2_000)] for rows in (struck, spared)]
     cuts: list[Cut] = []
@@ -85,7 +88,7 @@ def _place(columns: list[Column], struck: Bools, spared: Bools) -> tuple[list[Cu
             break
         cuts.append(ranked[0])
         sides = [rows[ranked[0].holds(columns)[rows]] for rows in sides]
-    return cuts, list(dict.fromkeys([*axes, *range(len(columns))]))[:2]
+    return cuts, list(dict.fromkeys([*axes, *range(len(columns))]))
 
 
 def _weakness(cut: Cut) -> float:
@@ -110,7 +113,7 @@ def _roundest(gap: Floats) -> float:
 
 
 def _chart(table: Table, struck: Bools, axes: list[int]) -> Chart:
-    failed, variables = table.result.evaluated.failed, table.having("variable")
+    failed, variables = table.result.designs.failed, table.having("variable")
     x, y = [*(variables[i] for i in axes), *table.having("trial")][:2]
     traces = [
         dots("succeeded", table.members(~failed), color=GREY, size=5, opacity=0.7),

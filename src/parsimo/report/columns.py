@@ -29,6 +29,8 @@ class Column(NamedTuple):
 
     def text(self, row: int) -> str:
         value = self.values[row]
+        if self.role == "error":
+            return "" if np.isnan(value) else f"\u00b1 {number(value, 2) if value < np.inf else '?'}"
         return number(value, self.digits) if self.labels is None else str(self.labels[int(value)])
 
     def payload(self) -> dict[str, Any]:
@@ -93,6 +95,12 @@ def of_variables(designs: Designs) -> list[Column]:
         own = space.layout.slices[name]
         columns[own] = [column._replace(array=name) for column in columns[own]]
     return columns
+
+
+def of_scenarios(runs: Designs) -> list[Column]:
+    scenarios = runs.definition.scenarios
+    each = [of_any(name, "scenario", scenarios.values(name)) for name in scenarios.names]
+    return [column._replace(values=column.values[runs.scenario]) for column in each]
 
 
 def _of_variable(name: str, variable: Variable, values: Floats) -> Column:

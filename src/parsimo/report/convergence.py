@@ -36,20 +36,21 @@ _EFFORT = 2e8
 def convergence_charts(table: Table) -> list[Chart]:
     """The dots are the table's rows. The lines take in every design."""
     result = table.result
-    evaluated, objectives = result.evaluated, result.definition.objectives
+    designs, objectives = result.designs, result.definition.objectives
     if not result.feasible:
         distance, title = result.shortfall, "distance from the limits"
-        return [Chart("", _progress(table, table.plotted(distance), distance, evaluated.eligible, 1, title))]
+        return [Chart("", _progress(table, table.plotted(distance), distance, designs.eligible, 1, title))]
     charts = [Chart("Whole front", _front_progress(table))] if len(result.front) > 1 else []
     for i, column in enumerate(table.having("objective")[:_MOST_OBJECTIVES]):
-        values, sign = evaluated.F[:, i], result.definition.signs[i]
-        progress = _progress(table, column, values, evaluated.feasible, sign, objectives[i])
+        values, sign = designs.F[:, i], result.definition.signs[i]
+        progress = _progress(table, column, values, designs.feasible, sign, objectives[i])
         charts.append(Chart(objectives[i].text, progress))
     return charts
 
 
 def _paid(result: Result) -> Ints:
-    return np.cumsum(result.evaluated.origin == Origin.PROPOSED)
+    """For each design, the runs that had been paid for when it could be judged."""
+    return np.cumsum(result.evaluated.origin == Origin.PROPOSED)[result.designs.arrival]
 
 
 def _progress(
@@ -57,13 +58,18 @@ def _progress(
 ) -> Json:
     """`counts` marks the rows that can be the best so far."""
     result = table.result
-    evaluated, paid = result.evaluated, _paid(result)
+    designs, paid = result.designs, _paid(result)
     best = sign * np.minimum.accumulate(np.where(counts, sign * values, np.inf))
-    failed, feasible, imported = evaluated.failed, evaluated.feasible, evaluated.origin != Origin.PROPOSED
+    failed, feasible, imported = designs.failed, designs.feasible, designs.origin != Origin.PROPOSED
     traces = [
         dots(kind, table.members(rows), color=colour, size=6, opacity=0.75, symbol=symbol)
         for kind, rows, colour, symbol in (
-            ("breaks a limit", ~failed & ~feasible & ~imported, GREY, "circle"),
+            (
+                "not sure to be feasible" if result.noisy else "breaks a limit",
+                designs.complete & ~failed & ~feasible & ~imported,
+                GREY,
+                "circle",
+            ),
             ("feasible", feasible & ~imported, BLUE, "circle"),
             ("warm start", ~failed & imported, AMBER, "diamond"),
         )
@@ -72,15 +78,15 @@ def _progress(
     traces += [
         start_dots(table.members(is_start(result) & ~failed)),
         rug | {"yaxis": "y2"},
-        _steps("best so far", paid, best),
+        _steps("best so far", result, best),
         highlight(),
     ]
     # A few wild designs must not flatten the rest.
     typical = np.quantile(values[counts], [0.1, 0.9], method="nearest") if counts.any() else np.empty(0)
-    answer = values[np.isin(evaluated.id, result.answer.id) | (is_start(result) & feasible)]
+    answer = values[np.isin(designs.id, result.answer.id) | (is_start(result) & feasible)]
     return figure(
         traces,
-        _evaluations(paid),
+        _evaluations(result),
         value_axis(subject, np.concatenate([best, typical, answer])),
         _HEIGHT,
         {"x": table.plotted(paid), "y": column},
@@ -100,14 +106,18 @@ def _progress(
     )
 
 
-def _evaluations(paid: Ints) -> Json:
-    last = int(paid.max(initial=1))
+def _evaluations(result: Result) -> Json:
+    last = max(len(result.history), 1)
     return axis(
         "evaluations", range=[-0.015 * last, 1.02 * last], tickformat=",d", dtick=1 if last < 8 else None
     )
 
 
-def _steps(name: str, paid: Ints, best: Floats) -> Json:
+def _steps(name: str, result: Result, best: Floats) -> Json:
+    paid, best = (
+        np.append(_paid(result), len(result.history)),
+        np.append(best, best[-1:] if len(best) else np.nan),
+    )
     corner = np.ones(len(best), bool)
     corner[1:-1] = best[1:-1] != best[:-2]
     # Thinned from the end, which must stay.
@@ -125,20 +135,20 @@ def _steps(name: str, paid: Ints, best: Floats) -> Json:
 
 def _front_progress(table: Table) -> Json:
     result = table.result
-    evaluated, front, paid = result.evaluated, result.front.minimized, _paid(result)
+    designs, front, paid = result.designs, result.front.minimized, _paid(result)
     span = np.ptp(front, axis=0)
     # The reference point lies a tenth of the front's range beyond its worst values.
-    gains = 1.1 - (evaluated.minimized - front.min(axis=0)) / np.where(span > 0, span, 1)
-    useful = evaluated.feasible & (gains > 0).all(axis=1)
+    gains = 1.1 - (designs.minimized - front.min(axis=0)) / np.where(span > 0, span, 1)
+    useful = designs.feasible & (gains > 0).all(axis=1)
     volume = np.append(0, running_hypervolume(gains[useful]))[np.cumsum(useful)]
-    line = _steps("hypervolume", paid, volume / volume[-1]) | {
+    line = _steps("hypervolume", result, volume / volume[-1]) | {
         "fill": "tozeroy",
         "fillcolor": "rgba(37,99,201,0.1)",
     }
     line |= {"line": {"shape": "hv", "color": BLUE, "width": 2}}
     y = axis("hypervolume, as a share of the latest", tickformat=".0%", range=[0, 1.05])
     reads = {"x": table.plotted(paid), "y": table.plotted(volume / volume[-1])}
-    return figure([line, highlight()], _evaluations(paid), y, _HEIGHT, reads, showlegend=False)
+    return figure([line, highlight()], _evaluations(result), y, _HEIGHT, reads, showlegend=False)
 
 
 def running_hypervolume(gains: Floats) -> Floats:

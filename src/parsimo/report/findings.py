@@ -37,7 +37,7 @@ def limit_findings(result: Result, limits: Limits) -> list[LimitFinding]:
     """The tightest first."""
     if not len(result.answer):
         return []
-    excess = limits.worst(result.evaluated).excess[~result.evaluated.failed]
+    excess = limits.worst(result.designs).excess[result.designs.complete & ~result.designs.failed]
     broken = excess > 0
     level, state = limits.gauges(result.answer)
     tight = (limits.gauges(_leading(result)).state != State.MET).mean(axis=0)

@@ -44,9 +44,9 @@ def _scatter(table: Table, x: int, y: int, shade: int | None) -> Json:
             },
         }
     traces = [
-        dots("beaten", table.members(result.evaluated.feasible & ~leading), color=GREY, size=5, opacity=0.7),
+        dots("beaten", table.members(result.designs.feasible & ~leading), color=GREY, size=5, opacity=0.7),
         dots("on the front", table.members(leading), **look),
-        start_dots(table.members(is_start(result) & ~result.evaluated.failed)),
+        start_dots(table.members(is_start(result) & ~result.designs.failed)),
         highlight(),
     ]
     across, up = (value_axis(objectives[i], F[:, i]) for i in (x, y))

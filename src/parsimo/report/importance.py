@@ -43,12 +43,12 @@ class Importance(NamedTuple):
 
 def importance(result: Result, limits: Limits, tightest: list[LimitFinding]) -> Importance | None:
     """For the objectives, then the tightest limits. None if there is too little to model."""
-    evaluated, space = result.evaluated, result.definition.space
+    designs, space = result.designs, result.definition.space
     rng = np.random.default_rng(0)
-    usable = rng.permutation(np.flatnonzero(evaluated.eligible))
+    usable = rng.permutation(np.flatnonzero(designs.eligible))
     if len(usable) < LEAST_DESIGNS:
         return None
-    pool = evaluated.take(usable[: max(_POOL_CELLS // len(space), _LEAST_POOL)])
+    pool = designs.take(usable[: max(_POOL_CELLS // len(space), _LEAST_POOL)])
     outputs = _varying_outputs(result, pool, limits, tightest)
     if not outputs:
         return None

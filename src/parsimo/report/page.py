@@ -24,6 +24,7 @@ from .causes import causes
 from .convergence import convergence_charts
 from .findings import bound_findings, limit_findings
 from .front import front_charts
+from .runs import runs_of_designs, scenario_findings
 from .standing import State
 from .style import MOST_DOTS, MOST_LINES
 from .table import Table
@@ -69,6 +70,8 @@ def _page(result: Result, study_file: Path | None, watch_key: str) -> str:
         failures,
         front=front_charts(table),
         arrays=array_charts(table),
+        runs=runs_of_designs(table),
+        scenarios=scenario_findings(result),
         convergence=convergence_charts(table) if len(result.answer) else [],
         limits=tightest,
         bounds=bound_findings(result),

@@ -1,7 +1,7 @@
 """How designs stand against the limits and the bounds. Whether a limit holds is `Result`'s rule alone."""
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from parsimo.core.space import Space
 from parsimo.core.variables import Choice, Integer
 from parsimo.study.designs import Designs
 from parsimo.study.result import Result
+from parsimo.study.verdicts import SURE
 
 #: A limit binds when its margin is below this share of its size.
 BINDING = 0.05
@@ -29,6 +30,7 @@ class State(IntEnum):
     LOWER_BOUND = 5
     UPPER_BOUND = 6
     OUTSIDE = 7
+    NOT_SURE = 8
 
     @property
     def word(self) -> str:
@@ -49,6 +51,9 @@ class Worst(NamedTuple):
     #: Where that element is in `Designs.excess`.
     column: Ints
 
+    def of(self, by_element: Any) -> Any:
+        return np.take_along_axis(by_element, self.column, axis=1)
+
 
 class Limits:
     """The definition's limits, each with a size to measure its margin by."""
@@ -57,7 +62,9 @@ class Limits:
         self._definition = definition = result.definition
         self.all = definition.limits
         # A search gathers on the limits that bind, so only its early designs show their usual margins.
-        early = result.evaluated.take(np.flatnonzero(~result.evaluated.failed)[:_EARLY_DESIGNS])
+        early = result.designs.take(
+            np.flatnonzero(result.designs.complete & ~result.designs.failed)[:_EARLY_DESIGNS]
+        )
         usual = np.median(abs(self.worst(early).excess), axis=0) if len(early) else np.ones(len(self.all))
         self._sizes = np.array(list(map(_size, self.all, usual)))
 
@@ -65,33 +72,26 @@ class Limits:
         excess, parts = designs.excess, self._definition.limit_columns
         if excess.shape[1] == len(parts):
             return Worst(excess, np.broadcast_to(np.arange(len(parts)), excess.shape))
-        column = np.column_stack([own.start + excess[:, own].argmax(axis=1) for own in parts])
+        risk = excess + SURE * designs.excess_error.clip(max=1e300)
+        column = np.column_stack([own.start + risk[:, own].argmax(axis=1) for own in parts])
         return Worst(np.take_along_axis(excess, column, axis=1), column)
 
     def values(self, designs: Designs) -> list[Floats]:
         """What each limit measures, at its worst element."""
-        definition, rows = self._definition, np.arange(len(designs))
-        if definition.misfit:
-            return [np.full(len(rows), np.nan)] * len(self.all)
-        named = definition.by_name(designs.X, designs.Y)
-        with np.errstate(all="ignore"):
-            return [
-                np.broadcast_to(limit.measured(named), (len(rows), own.stop - own.start))[
-                    rows, at - own.start
-                ]
-                for limit, own, at in zip(
-                    self.all, definition.limit_columns, self.worst(designs).column.T, strict=True
-                )
-            ]
+        return list(self.worst(designs).of(designs.measured).T)
 
     def gauges(self, designs: Designs) -> Gauges:
-        """The level is 1/2 where a margin is 0."""
-        excess = self.worst(designs).excess
+        """The level is 1/2 where a margin is 0. The state refines `Margin.verdict`."""
+        worst = self.worst(designs)
+        excess, doubt = worst.excess, SURE * worst.of(designs.excess_error)
         with np.errstate(all="ignore"):
             slack = -excess / self._sizes
+            unsure = (excess + 2 * doubt > 0) & ~designs.feasible[:, None]
         binds = (slack <= BINDING) | (np.arange(len(self.all)) >= len(self._definition.inequalities))
         state = np.select(
-            [np.isnan(excess), excess > 0, binds], [State.NO_VALUE, State.BROKEN, State.BINDS], State.MET
+            [np.isnan(excess), excess > doubt, unsure | (excess > 0), binds],
+            [State.NO_VALUE, State.BROKEN, State.NOT_SURE, State.BINDS],
+            State.MET,
         )
         return Gauges(np.nan_to_num(slack).clip(-1, 1) / 2 + 0.5, state)
 

@@ -1,15 +1,16 @@
 """The designs that a page carries. Its table, its cards and the dots of its charts all read these columns."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from parsimo.core.arrays import Bools, Floats, Ints
+from parsimo.core.expressions import Constraint
 from parsimo.journal.record import Origin
 from parsimo.study.designs import Designs
 from parsimo.study.margins import element_name
 from parsimo.study.result import Result
+from parsimo.study.verdicts import SURE
 
 from .columns import Column, Series, of_any, of_output, of_variables, of_whole, packed
 from .sample import best_first, is_start, on_front, telling_order
@@ -32,81 +33,98 @@ class Table:
     def __init__(self, result: Result, most: int | None = None) -> None:
         self.result, self.limits = result, Limits(result)
         self.order = telling_order(result)
-        self.designs = designs = result.evaluated.take(self.order[: most or _affordable_rows(result)])
+        self.designs = designs = result.designs.take(self.order[: most or _affordable_rows(result)])
         self.held = len(designs)
         parts = self.limits.gauges(designs), positions(result.definition.space, designs.X)
         self.level = np.rint(100 * np.hstack([part.level for part in parts])).astype(np.uint8)
         self.state = np.hstack([part.state for part in parts]).astype(np.uint8)
         #: The row of the answer, if there is one.
         self.answer = 0 if len(result.answer) else None
-        self.columns = self._columns()
-        #: For some limits, by their index: the column that says where a design does worst.
-        self.worst_places = {index: self._added(column) for index, column in self._worst_places()}
-        self.series: list[Series] = []
-        #: Sets of rows that the table can be filtered to, by name.
+        #: Sets of designs that the table can be filtered to, by name.
         self.filters = self._filters()
+        self.columns = self._columns()
+        #: For some objectives, and for some limits: the columns of their standard errors and worst places.
+        self.objective_details, self.limit_details = self._details()
+        self.series: list[Series] = []
 
     def _columns(self) -> list[Column]:
         designs, limits = self.designs, self.limits
-        failures = designs.failures
-        reasons = [failures[id].reason if id in failures else None for id in designs.id.tolist()]
         texts = [limit.text for limit in limits.all]
         margins = margin_of(limits.worst(designs).excess)
         return [
             of_whole("trial", "trial", designs.id),
             of_any("status", "status", self._statuses()),
-            *_results(designs),
+            *_results(designs, self.result.noisy),
             *of_variables(designs),
-            Column("seconds", "note", designs.end - designs.start, digits=3),
-            *([of_any("failure", "failure", reasons)] if failures else []),
+            of_whole("runs", "note", designs.runs)
+            if self.result.designs is not self.result.evaluated
+            else Column("seconds", "note", designs.end - designs.start, digits=3),
+            *([of_any("failure", "failure", self._reasons())] if designs.failed.any() else []),
             *(of_any(text, "value", Y) for text, Y in zip(texts, limits.values(designs), strict=True)),
             *(Column(text, "margin", margin) for text, margin in zip(texts, margins.T, strict=True)),
         ]
 
-    def _worst_places(self) -> Iterator[tuple[int, Column]]:
-        definition, worst = self.result.definition, self.limits.worst(self.designs)
-        for index, (limit, own) in enumerate(zip(definition.limits, definition.limit_columns, strict=True)):
-            if own.stop - own.start > 1:
-                elements = np.where(np.isnan(worst.excess[:, index]), -1, worst.column[:, index] - own.start)
-                found, which = np.unique_inverse(elements)
-                names = [f"worst: {element_name(limit, i, definition)}" * (i >= 0) for i in found.tolist()]
-                yield index, Column("", "detail", which.astype(float), names)
+    def _details(self) -> tuple[list[list[int]], list[list[int]]]:
+        designs, definition, worst = self.designs, self.result.definition, self.limits.worst(self.designs)
+        errors, scenarios = worst.of(designs.excess_error), worst.of(designs.excess_scenario)
+        objectives = [self._worst_place(None, np.zeros(self.held, int), own) for own in designs.F_scenario.T]
+        for own, index in zip(objectives, self.having("error"), strict=False):
+            own.insert(0, index)
+        limits = []
+        for i, (limit, own) in enumerate(zip(definition.limits, definition.limit_columns, strict=True)):
+            error = [self._added(Column("", "error", errors[:, i]))] if self.result.noisy else []
+            elements = np.where(np.isnan(worst.excess[:, i]), -1, worst.column[:, i] - own.start)
+            array = limit if own.stop - own.start > 1 else None
+            limits.append(error + self._worst_place(array, elements, scenarios[:, i]))
+        return objectives, limits
+
+    def _worst_place(self, array: Constraint | None, elements: Ints, scenarios: Ints) -> list[int]:
+        definition = self.result.definition
+        if not array and len(definition.scenarios) < 2:
+            return []
+        pairs, which = np.unique(np.column_stack([elements, scenarios]), axis=0, return_inverse=True)
+        names = []
+        for element, scenario in pairs.tolist():
+            parts = [element_name(array, element, definition)] if array and element >= 0 else []
+            parts += [definition.scenarios.describe(scenario)] if scenario >= 0 else []
+            names.append(f"worst: {', '.join(parts)}" if parts else "")
+        return [self._added(Column("", "detail", which.ravel().astype(float), names))]
+
+    def _reasons(self) -> list[str | None]:
+        runs, scenarios = self.result.evaluated, self.result.definition.scenarios
+        reasons = {id: failure.reason for id, failure in self.designs.failures.items()}
+        if len(scenarios) > 1:
+            failed = runs.take(runs.failed)
+            first = dict(zip(failed.design[::-1].tolist(), failed.scenario[::-1].tolist(), strict=True))
+            reasons = {id: f"At {scenarios.describe(first[id])}: {text}" for id, text in reasons.items()}
+        return [reasons.get(id) for id in self.designs.id.tolist()]
 
     def _added(self, column: Column) -> int:
         self.columns.append(column)
         return len(self.columns) - 1
 
     def _statuses(self) -> list[str]:
-        designs, result = self.designs, self.result
-        statuses = np.select(
-            [
-                designs.failed,
-                designs.outside,
-                ~designs.eligible,
-                ~designs.feasible,
-                np.isin(designs.id, result.front.id),
-            ],
-            ["failed", "not allowed", "from another simulator", "infeasible", _leading(result)],
-            "feasible",
-        )
-        notes = np.select(
-            [np.isin(designs.id, result.start.id), designs.origin != Origin.PROPOSED],
-            [", start", ", warm start"],
-            "",
-        )
-        return list(map(str, np.strings.add(statuses, notes)))
+        """The first that applies, and where the design came from."""
+        masks = {name: mask[self.order[: self.held]] for name, mask in self.filters.items()}
+        origins = {f", {name}": masks.pop(name) for name in ("start", "warm start")}
+        parts = (np.select(list(kinds.values()), list(kinds), "") for kinds in (masks, origins))
+        return list(map(str, np.strings.add(*parts)))
 
     def _filters(self) -> dict[str, Bools]:
-        evaluated = self.result.evaluated
+        result, every = self.result, self.result.designs
+        missed = every.eligible & ~every.feasible
+        doubtful = (every.excess <= SURE * every.excess_error).all(axis=1) if result.noisy else False
         return {
-            _leading(self.result): on_front(self.result),
-            "feasible": evaluated.feasible,
-            "infeasible": evaluated.eligible & ~evaluated.feasible,
-            "not allowed": evaluated.outside & ~evaluated.failed,
-            "start": is_start(self.result),
-            "from another simulator": evaluated.origin == Origin.FOREIGN,
-            "warm start": evaluated.origin != Origin.PROPOSED,
-            "failed": evaluated.failed,
+            "on the front" if result.definition.objectives[1:] else "best": on_front(result),
+            "feasible": every.feasible,
+            "not sure": missed & doubtful,
+            "infeasible": missed & np.logical_not(doubtful),
+            "failed": every.failed,
+            "not allowed": every.outside,
+            "from another simulator": every.origin == Origin.FOREIGN,
+            "not run in every scenario": ~every.complete & ~every.failed,
+            "start": is_start(result),
+            "warm start": every.origin != Origin.PROPOSED,
         }
 
     def having(self, role: str) -> list[int]:
@@ -121,13 +139,13 @@ class Table:
         )
 
     def limit_order(self, row: int) -> Ints:
-        """The broken limits first. A long list goes on with the tightest."""
+        """The broken limits first, then the doubtful. A long list goes on with the tightest."""
         count = len(self.limits.all)
-        level, broken = self.level[row, :count], self.state[row, :count] == State.BROKEN
-        return np.lexsort((level * (count > 12), ~broken))
+        level, state = self.level[row, :count], self.state[row, :count]
+        return np.lexsort((level * (count > 12), state != State.NOT_SURE, state != State.BROKEN))
 
     def plotted(self, values: Floats | Ints) -> int:
-        """The index of a column that only charts read, from a value for each row of `result.evaluated`."""
+        """The index of a column that only charts read, from a value for each row of `result.designs`."""
         own = values[self.order[: self.held]].astype(float)
         for index in self.having("plotted"):
             if np.array_equal(self.columns[index].values, own, equal_nan=True):
@@ -135,7 +153,7 @@ class Table:
         return self._added(Column("", "plotted", own))
 
     def members(self, mask: Bools, everywhere: bool = False) -> str:
-        """A mask over `result.evaluated`, as a bit for each held row, or for every row."""
+        """A mask over `result.designs`, as a bit for each held row, or for every row."""
         rows = self.order if everywhere else self.order[: self.held]
         return packed(np.packbits(mask[rows], bitorder="little"), "u1")
 
@@ -159,7 +177,7 @@ class Table:
 
     def _counted(self) -> list[Column]:
         """The columns, with as many objectives and outputs as there is room for carried on to the last row."""
-        columns, rest = list(self.columns), self.result.evaluated.take(self.order[self.held :])
+        columns, rest = list(self.columns), self.result.designs.take(self.order[self.held :])
         if len(rest):
             results = self.having("objective") + self.having("output")
             further = {column.name: column for column in _results(rest)}
@@ -170,15 +188,14 @@ class Table:
         return columns
 
 
-def _leading(result: Result) -> str:
-    return "on the front" if result.definition.objectives[1:] else "best"
-
-
-def _results(designs: Designs) -> list[Column]:
+def _results(designs: Designs, with_errors: bool = False) -> list[Column]:
     objectives = [objective.text for objective in designs.definition.objectives]
     shown = {name.strip("`") for name in objectives} | set(objectives)
+    columns = []
+    for name, F, error in zip(objectives, designs.F.T, designs.F_error.T, strict=True):
+        columns += [of_any(name, "objective", F), *[Column(f"{name} error", "error", error)] * with_errors]
     return [
-        *(of_any(name, "objective", F) for name, F in zip(objectives, designs.F.T, strict=True)),
+        *columns,
         *(c for name, Y in designs.outputs().items() for c in of_output(name, Y) if c.name not in shown),
     ]
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parsimo.core.arrays import Floats
+from parsimo.journal.record import Origin
 
 from .style import BLUE, RED, Chart, Json, axis, figure, highlight, plain
 from .table import Table
@@ -73,8 +74,8 @@ def timeline(table: Table) -> Timeline | None:
     )
     height = 120 + min(26 * len(shown), 400)
     places = np.full((2, len(evaluated)), np.nan)
-    places[:, np.isin(evaluated.id, history.id)] = times.mean(axis=0), np.unique_inverse(worker)[1] + 1
-    reads = {"x": table.plotted(places[0]), "y": table.plotted(places[1])}
+    places[:, evaluated.origin == Origin.PROPOSED] = times.mean(axis=0), np.unique_inverse(worker)[1] + 1
+    reads = dict(zip("xy", map(table.plotted, places[:, table.result.designs.arrival]), strict=True))
     x, look = (
         axis(f"time ({unit})", rangemode="tozero"),
         {"barmode": "overlay", "bargap": 0.25, "hovermode": "closest"},

@@ -8,6 +8,7 @@ from parsimo.core.arrays import Floats
 from parsimo.core.errors import listed
 from parsimo.journal.record import Origin
 from parsimo.study.result import Result
+from parsimo.study.summary import with_error
 
 
 def number(value: float, digits: int = 6) -> str:
@@ -61,6 +62,8 @@ def remarks(result: Result) -> list[str]:
         said.append(
             f"The question was changed after {counted(after, 'evaluation')}: {'; '.join(changes[:10])}."
         )
+    if result.noisy:
+        said.append("The simulator is noisy: values are estimated means, \u00b1 their standard errors.")
     leading = result.front if result.feasible else answer
     if imported := int((leading.origin != Origin.PROPOSED).sum()):
         subject = "It comes" if len(leading) == 1 else f"{imported:,} of them come{'s' * (imported == 1)}"
@@ -81,22 +84,36 @@ def remarks(result: Result) -> list[str]:
 def headline(result: Result) -> tuple[str, str]:
     """The answer in a line, and a sentence that qualifies it."""
     objectives, answer, margins = result.definition.objectives, result.answer, result.margins()
+    count = len(result.definition.scenarios)
     if not len(result.evaluated):
         return "No result yet", "Write the report again once an evaluation has finished."
     if result.evaluated.failed.all():
         return "No evaluation has succeeded", "Mend the cause of the failures, then run again."
-    if not len(answer):
-        return "No allowed design has succeeded", "The warm start lies outside the bounds or the rules."
-    if not result.feasible:
-        broken = [margin.limit for margin in margins if not margin.margin >= 0]
+    if not len(answer) and not result.designs.complete.any():
         return (
-            "No design meets every limit",
-            f"The closest miss breaks {len(broken):,} of {len(margins):,}: {listed(broken, 6)}.",
+            f"No design has succeeded in all {count:,} scenarios yet",
+            "Only such a design can be recommended.",
+        )
+    if not len(answer):
+        return (
+            "No allowed design has succeeded",
+            "The others lie outside the bounds or the rules, or come from another simulator.",
+        )
+    if not result.feasible:
+        broken = [margin.limit for margin in margins if margin.verdict != "met"]
+        return (
+            f"No design {'is sure to meet' if result.noisy else 'meets'} every limit",
+            f"The closest miss {'breaks or may break' if result.noisy else 'breaks'} {len(broken):,} of {len(margins):,}: {listed(broken, 6)}.",
         )
     met = {0: "", 1: " the limit"}.get(len(margins), f" all {len(margins):,} limits")
+    if met:
+        met += f" in all {count:,} scenarios" * (count > 1)
+        met += ", at 95% confidence" * result.noisy
     so_far = " so far" * (result.stop_reason is None)
     if len(objectives) == 1:
-        best = number(answer.F[0, 0], max(digits_for(result.evaluated.F[:, 0], 3), 6))
+        best = number(answer.F[0, 0], max(digits_for(result.designs.F[:, 0], 3), 6))
+        if result.noisy:
+            best = with_error(answer.F[0, 0], answer.F_error[0, 0]).replace("+-", "\u00b1")
         title = f"Best design{so_far}: {objectives[0].text} = {best}"
         return title, f"It meets{met}." * bool(met)
     if len(result.front) == 1:

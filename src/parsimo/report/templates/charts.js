@@ -29,7 +29,7 @@ class Chart {
     this.tabs.forEach((button, i) => (button.ariaPressed = i === tab));
     const { data, layout, reads } = structuredClone(this.figures[tab]);
     this.reads = reads;
-    const traces = this.filled(data, this.reads.axes ? MOST_LINES : draft ? DRAFT_DOTS : MOST_DOTS).filter((trace) => trace.x.length);
+    const traces = this.filled(data, this.reads.axes ? MOST_LINES : draft ? DRAFT_DOTS : MOST_DOTS).filter((trace) => trace.x.length || trace.meta === "runs");
     // The user's zoom lasts as long as `uirevision` does. On a touch screen a drag scrolls the page.
     Object.assign(layout, { uirevision: `tab ${this.tabs[tab]?.title}`, dragmode: !matchMedia("(pointer: coarse)").matches && "zoom" });
     await Plotly.react(this.plot, traces, layout, PLOTLY_CONFIG);
@@ -59,6 +59,7 @@ class Chart {
           // A residual is the array `less` the data, which is another trace.
           trace.y = elements(designs.series[this.reads.series], shownRow).map((value, i) => value - (data[trace.less]?.y[i] ?? 0));
         }
+        if (trace.meta === "runs") Object.assign(trace, runsOf(shownRow ?? 0, this.reads.runs));
         const set = sets.find((set) => set.trace === trace);
         if (trace.meta !== "pick") return set ? this.placed(trace, set.rows) : trace;
         const yaxis = sets.findLast(({ has }) => has(shownRow))?.trace.yaxis;
@@ -79,11 +80,23 @@ class Chart {
       trace.rows = rows;
       trace.x = read(x);
       trace.y = trace.yaxis ? rows.map(() => 0) : read(y);
+      for (const [side, index] of trace.meta === "pick" || (trace.name === "on the front" && rows.length <= MOST_LINES) ? Object.entries({ x, y }) : []) {
+        // An objective's standard error is the next column.
+        if (columns[index].role !== "objective" || columns[index + 1].role !== "error" || trace.yaxis) continue;
+        trace[`error_${side}`] = { array: read(index + 1), color: trace.meta ? trace.marker.color : "#aab3c0", thickness: 1, width: 0 };
+      }
       if (trace.marker.colorscale) trace.marker.color = read(shade);
     }
     trace.customdata = read(TRIAL);
     return trace;
   }
+}
+
+// One objective or limit in each run of a design: by scenario, or if there are none, by trial.
+function runsOf(row, formula) {
+  const { offsets, trial, scenario, values, scenarios } = designs.runs;
+  const own = (array, start = 0) => (row + 1 >= offsets.length ? [] : Array.from(array.subarray(start + offsets[row], start + offsets[row + 1])));
+  return { x: own(scenarios.length > 1 ? scenario : trial), y: own(values, formula * trial.length), customdata: own(trial), text: own(scenario).map((i) => scenarios[i]) };
 }
 
 // From 0 at the front's worst value to 1 at its best. Other designs stop just beyond.

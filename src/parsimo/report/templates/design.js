@@ -9,7 +9,7 @@ function fillCard(card, row) {
   }
   // `Table.limit_order` gives the same.
   const limits = [...card.querySelectorAll(".limits [data-gauge]")];
-  const tightness = (line) => (limits.length > 12 ? designs.level[at(line)] : 0) - 200 * (line.dataset.state === "broken");
+  const tightness = (line) => (limits.length > 12 ? designs.level[at(line)] : 0) + ({ broken: -400, "not sure": -200 }[line.dataset.state] ?? 0);
   limits.sort((a, b) => tightness(a) - tightness(b) || a.dataset.gauge - b.dataset.gauge);
   limits[0]?.parentNode.prepend(...limits);
 

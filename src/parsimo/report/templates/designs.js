@@ -14,6 +14,10 @@ function readDesigns() {
   for (const column of [...columns, ...designs.series]) column.values = new Float64Array(bytes(column.values).buffer);
   for (const filter of designs.filters) filter.has = memberTest(filter.rows);
   designs.rank = new Uint32Array(bytes(designs.rank).buffer);
+  designs.runs = JSON.parse(document.getElementById("runs-of-designs")?.textContent ?? "null");
+  for (const name of designs.runs ? ["offsets", "trial", "scenario", "values"] : []) {
+    designs.runs[name] = new (name === "values" ? Float64Array : Uint32Array)(bytes(designs.runs[name]).buffer);
+  }
   designs.level = bytes(designs.level);
   designs.state = bytes(designs.state);
   designs.bestFirst = Array.from(designs.rank.keys()).sort((a, b) => designs.rank[a] - designs.rank[b]);
@@ -54,7 +58,9 @@ function grouped(count) {
 }
 
 function text(column, row) {
-  return column.labels ? column.labels[column.values[row]] : number(column.values[row], column.digits);
+  const value = column.values[row];
+  if (column.role === "error") return Number.isNaN(value) ? "" : `\u00b1 ${value < Infinity ? number(value, 2) : "?"}`;
+  return column.labels ? column.labels[value] : number(value, column.digits);
 }
 
 function exactText(column, row) {

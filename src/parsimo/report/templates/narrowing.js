@@ -106,7 +106,7 @@ class ConditionReader {
 
 // What a condition can be about. One on an array must hold for each of its `columns`.
 function subjectsIn(source) {
-  const named = having("objective", "output", "variable", "scenario", "note", "trial");
+  const named = having("objective", "output", "variable", "note", "trial");
   const subjects = named.map((column) => ({ name: column.name.replace(/^`([^`]*)`$/, "$1"), labels: column.labels, columns: [column] }));
   for (const [name, columns] of Map.groupBy(named, ({ array }) => array)) {
     if (name) subjects.push({ name, columns, labels: columns[0].labels });

@@ -64,7 +64,7 @@ function showDesign() {
     if (card.parentNode !== place) place.append(card);
     fillCard(card, shownRow);
   }
-  for (const name of document.querySelectorAll(".shown-trial")) name.textContent = text(columns[TRIAL], shownRow);
+  for (const name of document.querySelectorAll(".shown-trial")) name.textContent = text(columns[TRIAL], shownRow ?? 0);
 }
 
 // Whatever grows or shrinks above it, `element` stays under the pointer.

@@ -8,7 +8,7 @@ class DesignTable {
     const parts = { head: "thead tr", body: "tbody", filter: "select", place: "output", previous: "#previous", next: "#next" };
     for (const [name, selector] of Object.entries(parts)) this[name] = section.querySelector(`:scope > :not(.design) ${selector}`);
     const counts = {};
-    const listed = columns.filter(({ role }) => !["value", "margin", "detail", "plotted"].includes(role));
+    const listed = columns.filter(({ name, role }) => name && !["value", "margin"].includes(role));
     this.shown = listed.filter(({ role }) => (counts[role] = (counts[role] ?? 0) + 1) <= MOST_COLUMNS_OF_A_ROLE);
     if (this.shown.length < listed.length) {
       const left = grouped(listed.length - this.shown.length);
