@@ -267,6 +267,58 @@ def test_a_copied_design_is_the_one_that_check_and_start_run(opened, exported, c
     assert page.inner_text("#count").startswith(f"{(table.feasible & (table['stress[1]'] > 150)).sum()} of 9")
 
 
+def test_a_design_shows_its_runs_and_its_worst_scenarios(opened, exported):
+    def simulate(x, celsius, kind):
+        if x > 0.7 and kind == "slow":
+            raise ps.EvaluationFailed("no convergence")
+        return {"power": x * (300 + celsius), "gain": 90 * x + celsius / 10 - len(kind)}
+
+    scenarios = {"celsius": [-40, 125], "kind": ["slow", "<b>fast"]}
+    problem = ps.Problem(
+        simulate,
+        {"x": ps.Real(0, 1)},
+        minimize="power",
+        constraints="gain >= 9",
+        scenarios=scenarios,
+        noise=False,
+    )
+    page = opened(minimize(problem, 160, study="corners.db"))
+    page.click("#evaluations .rows tbody tr >> nth=2")
+    runs = exported("corners.db")
+    own = runs[runs.x == runs.x[int(table_column(page, 1)[2])]]
+    shown = exact_values(page, "#evaluations")
+    assert (float(shown["power"]), float(shown["gain"])) == (own.power.max(), own.gain.min())
+    assert page.inner_text("#evaluations .limits .detail") == "worst: celsius = -40, kind = <b>fast"
+    page.click("#runs .tabs button:last-child")
+    settle(page)
+    dots = page.locator("#runs .chart").evaluate("chart => chart.data[0]")
+    assert dict(zip(dots["customdata"], dots["y"], strict=True)) == own.gain.to_dict()
+    assert "kind is slow" in page.inner_text("#failures .where")
+
+
+def test_a_fit_is_drawn_over_its_data_and_set_against_the_start(opened):
+    time = np.linspace(1, 5, 12)
+    measured = 2 * time + np.cos(9 * time) / 10
+    problem = ps.Problem(
+        lambda slope, idle: {"delay": slope * time},
+        {"slope": ps.Real(1, 3), "idle": ps.Real(0, 1)},
+        minimize="sum((delay - measured)**2)",
+        data={"measured": measured, "time": time},
+        noise=False,
+    )
+    result = minimize(problem, 30, start={"slope": 1.5})
+    page = opened(result)
+    data, model, residuals = page.locator("#arrays .chart").evaluate("chart => chart.data")
+    assert (data["x"], data["y"], model["y"]) == (list(time), list(measured), list(result.best["delay"]))
+    assert residuals["y"] == list(result.best["delay"] - measured)
+    assert page.locator("#answer .fitted").all_inner_texts() == [
+        f"\u00b1 {number(result.errors['slope'], 2)}",
+        "not determined by the data",
+    ]
+    assert "% better than the start (trial 0" in page.inner_text(".lead")
+    assert drawn(page, "#convergence", "the start") == {0}
+
+
 def test_a_watched_page_follows_the_study_and_keeps_the_users_place(opened, exported, ctrl_c):
     problem = Bowl(n_obj=2).problem()
     watcher = start_parsimo("report", "live.db", "--watch", "-o", "report.html")

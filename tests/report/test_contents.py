@@ -54,6 +54,41 @@ def test_margins_are_those_of_the_result_for_every_kind_of_limit():
     assert_array_equal((table.state[:, :5] != State.BROKEN).all(axis=1), table.designs.feasible)
 
 
+def test_under_noise_each_verdict_and_error_is_that_of_the_result():
+    def simulate(x, seed):
+        noise = np.random.default_rng(seed).normal(0, 0.1, 3)
+        return {"y": x + noise[0], "stress": [x + noise[1], 0.6 - x + noise[2]]}
+
+    result = minimize(line(simulate, constraints="stress <= 0.5", noise=True), 60)
+    table, verdicts = Table(result), set()
+    for row in range(table.held):
+        (margin,) = result.margins(table.designs[[row]])
+        assert State(table.state[row, 0]).word.replace("binds", "met") == margin.verdict.lower()
+        error, place = (table.columns[column] for column in table.limit_details[0])
+        assert (error.values[row], place.text(row)) == (margin.error, f"worst: {margin.where}")
+        verdicts.add(margin.verdict)
+    assert verdicts == {"met", "not sure", "BROKEN"}
+    assert re.search(
+        r"Best design: y = \S+ \u00b1 \S+ It meets the limit, at 95%", words(result.report().read_text())
+    )
+
+
+@pytest.mark.parametrize("told", [0, 1, 2, 3])
+@pytest.mark.parametrize("n_obj", [1, 2])
+def test_a_study_that_is_part_way_through_its_scenarios_gives_a_report(told, n_obj):
+    options = {
+        "minimize": ["y", "z"][:n_obj],
+        "constraints": "y <= 9",
+        "scenarios": {"load": [1, 2]},
+        "noise": False,
+    }
+    study = ps.Study(ps.Problem(None, {"x": ps.Real(0, 1, size=2)}, **options), 20, "random", study=None)
+    for trial in study.ask(4)[:told]:
+        study.tell(trial, {"y": trial["load"], "z": 1})
+    text = words(study.result().report().read_text())
+    assert ["No result yet", "in all 2 scenarios yet", "in all 2 scenarios."][min(told, 2)] in text
+
+
 def test_binding_limits_and_bounds_are_told_from_slack_ones():
     variables = {
         "rate": ps.Real(1e-6, 1, log=True),

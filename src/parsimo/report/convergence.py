@@ -71,7 +71,7 @@ def _progress(
                 "circle",
             ),
             ("feasible", feasible & ~imported, BLUE, "circle"),
-            ("warm start", ~failed & imported, AMBER, "diamond"),
+            ("warm start", ~failed & imported & (designs.origin != Origin.FOREIGN), AMBER, "diamond"),
         )
     ]
     rug = dots("failed", table.members(failed), symbol="line-ns-open", size=9, color=RED)

@@ -43,7 +43,7 @@ class Importance(NamedTuple):
 
 def importance(result: Result, limits: Limits, tightest: list[LimitFinding]) -> Importance | None:
     """For the objectives, then the tightest limits. None if there is too little to model."""
-    designs, space = result.designs, result.definition.space
+    designs, space = _observed(result), result.definition.space
     rng = np.random.default_rng(0)
     usable = rng.permutation(np.flatnonzero(designs.eligible))
     if len(usable) < LEAST_DESIGNS:
@@ -73,6 +73,15 @@ def importance(result: Result, limits: Limits, tightest: list[LimitFinding]) -> 
         len(validation.rows),
         len(outputs) - len(scores),
     )
+
+
+def _observed(result: Result) -> Designs:
+    """Under noise, one run of each design in the most used scenario: a model would fit estimates too well."""
+    runs = result.evaluated.take(result.evaluated.eligible)
+    if not result.noisy or not len(runs):
+        return result.designs
+    runs = runs.take(runs.scenario == np.bincount(runs.scenario).argmax())
+    return runs.take(np.unique(runs.design, return_index=True)[1])
 
 
 def _varying_outputs(

@@ -58,7 +58,9 @@ def runs_of_designs(table: Table) -> Runs | None:
         ]
         for limit in definition.limits
     ]
-    names = [formula.text for formula in (*definition.objectives, *definition.limits)]
+    names = [objective.text for objective in definition.objectives] + [
+        limit.text for limit in definition.limits
+    ]
     scenarios = [label(definition.scenarios.describe(i), 80) for i in range(len(definition.scenarios))]
     charts = [_chart(i, names[i], bounds[i], scenarios) for i in range(formulas)]
     return Runs(
@@ -79,7 +81,7 @@ def _chart(index: int, name: str, bounds: list[float], scenarios: list[str]) -> 
         "marker": {"color": BLUE, "size": 8, "opacity": 0.7},
         "hovertemplate": "trial %{customdata}: %{y:.6g}<br>%{text}<extra></extra>",
     }
-    across = axis("scenario" if scenarios[1:] else "trial", tickformat=",d")
+    across = axis("scenario") if scenarios[1:] else axis("trial", type="category")
     if 1 < len(scenarios) <= _MOST_TICKS:
         across |= {"range": [-0.5, len(scenarios) - 0.5], "dtick": 1}
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "line": {"color": RED, "dash": "dash"}}

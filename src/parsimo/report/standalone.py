@@ -22,7 +22,9 @@ def plot(result: Result) -> Any:
     with np.errstate(all="ignore"):
         chart = (front_charts(table) or convergence_charts(table))[0].figure
         traces = [_filled(dict(trace), chart["reads"], table) for trace in chart["data"]]
-    return Figure([trace for trace in traces if trace["x"]], chart["layout"] | {"hovermode": "closest"})
+    return Figure(
+        [trace for trace in traces if set(trace["y"]) - {None}], chart["layout"] | {"hovermode": "closest"}
+    )
 
 
 def _filled(trace: Json, reads: Json, table: Table) -> Json:

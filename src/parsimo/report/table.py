@@ -68,8 +68,8 @@ class Table:
         designs, definition, worst = self.designs, self.result.definition, self.limits.worst(self.designs)
         errors, scenarios = worst.of(designs.excess_error), worst.of(designs.excess_scenario)
         objectives = [self._worst_place(None, np.zeros(self.held, int), own) for own in designs.F_scenario.T]
-        for own, index in zip(objectives, self.having("error"), strict=False):
-            own.insert(0, index)
+        for details, index in zip(objectives, self.having("error"), strict=False):
+            details.insert(0, index)
         limits = []
         for i, (limit, own) in enumerate(zip(definition.limits, definition.limit_columns, strict=True)):
             error = [self._added(Column("", "error", errors[:, i]))] if self.result.noisy else []

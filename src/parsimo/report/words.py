@@ -6,9 +6,8 @@ import numpy as np
 
 from parsimo.core.arrays import Floats
 from parsimo.core.errors import listed
-from parsimo.journal.record import Origin
 from parsimo.study.result import Result
-from parsimo.study.summary import with_error
+from parsimo.study.summary import caveat, with_error
 
 
 def number(value: float, digits: int = 6) -> str:
@@ -64,12 +63,7 @@ def remarks(result: Result) -> list[str]:
         )
     if result.noisy:
         said.append("The simulator is noisy: values are estimated means, \u00b1 their standard errors.")
-    leading = result.front if result.feasible else answer
-    if imported := int((leading.origin != Origin.PROPOSED).sum()):
-        subject = "It comes" if len(leading) == 1 else f"{imported:,} of them come{'s' * (imported == 1)}"
-        said.append(
-            f"{subject} from the warm start: this study has not run {'that design' if imported == 1 else 'those'}."
-        )
+    said += filter(None, [caveat(result)])
     starts = result.start.take(~result.start.failed)
     if len(starts) and len(objectives) == 1 and result.feasible:
         start = starts.take(np.lexsort([starts.minimized[:, 0], starts.violation])[:1])
@@ -101,11 +95,12 @@ def headline(result: Result) -> tuple[str, str]:
         )
     if not result.feasible:
         broken = [margin.limit for margin in margins if margin.verdict != "met"]
+        verb = "may break" if result.noisy else "breaks"
         return (
             f"No design {'is sure to meet' if result.noisy else 'meets'} every limit",
-            f"The closest miss {'breaks or may break' if result.noisy else 'breaks'} {len(broken):,} of {len(margins):,}: {listed(broken, 6)}.",
+            f"The closest miss {verb} {len(broken):,} of {len(margins):,}: {listed(broken, 6)}.",
         )
-    met = {0: "", 1: " the limit"}.get(len(margins), f" all {len(margins):,} limits")
+    met = {0: "", 1: " the limit", 2: " both limits"}.get(len(margins), f" all {len(margins):,} limits")
     if met:
         met += f" in all {count:,} scenarios" * (count > 1)
         met += ", at 95% confidence" * result.noisy
