@@ -196,9 +196,10 @@ class Surrogate:
 
     def gauss_newton(self, x: Floats) -> Floats | None:
         """For a sum of squares: its Hessian from the residuals' slopes, over the length of its gradient."""
-        residuals = self._run.squares(*self.tangent(x, 0.0))
-        if residuals is None:
+        if self._run.squares(x[None], self._nearest[None]) is None:
             return None
+        residuals = self._run.squares(*self.tangent(x, 0.0))
+        assert residuals is not None
         slopes = (residuals[1 : 1 + len(x)] - residuals[1 + len(x) :]) / (2 * self._step)
         return np.nan_to_num(slopes @ slopes.T / (np.linalg.norm(slopes @ residuals[0]) + 1e-300))
 

@@ -16,7 +16,8 @@ from ..surrogate import Surrogate
 CLEARANCE, INSET = 2e-5, 0.1
 #: The solver sees at most this many pieces for each variable, and a few more.
 PIECES_PER_VARIABLE, MORE_PIECES = 3, 40
-ITERATIONS = 20
+#: Iterations of the solver: a few, and more with limits and with more variables.
+ITERATIONS, WITH_LIMITS, PER_VARIABLE = 5, 6, 0.3
 ROUNDINGS, RESOLVED = 60, 2
 
 
@@ -81,7 +82,8 @@ class Subproblem:
             return rows, jacobian
 
         pieces, hessian = int(objective.sum()), surrogate.gauss_newton(start)
-        x, multipliers = solve(rows_at, start, box[0], box[1], ITERATIONS, region, hessian, pieces)
+        iterations = int(ITERATIONS + WITH_LIMITS * (len(seen) > 1) + PER_VARIABLE * len(start))
+        x, multipliers = solve(rows_at, start, box[0], box[1], iterations, region, hessian, pieces)
         return Solution(x, multipliers[: len(seen) - pieces])
 
     def rounded(
