@@ -84,7 +84,7 @@ def regression(
         if steps:
             kernels = covariance.improved(white, residuals[..., sample])
 
-    units = np.hypot(1, scaled[..., sample]) * (warp.width * unit)[:, None, sample]
+    units = np.hypot(1, scaled[..., sample]) * (warp.width * unit)[:, None, sample] + 1e-300
     volume = np.log(white.diagonal(axis1=1, axis2=2) + ~present[..., 0]).sum(axis=1)
     evidence = _likelihoods(residuals[..., sample], units, present).mean(axis=1) + volume
     # The doubt is sized by leave-one-out errors near the origin: few outputs are equally rough everywhere.

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from parsimo.core.algorithm import Run
-from parsimo.core.arrays import Bools, Floats
+from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.core.points import Points
 from parsimo.models.warping import HUGE
 
@@ -34,8 +34,12 @@ def gain_of(stride: float) -> float:
 
 def fittest(points: Points, run: Run) -> Points:
     """The best point within the bounds."""
-    order = np.lexsort((points.F[:, 0], violation(points.G, run), ~points.feasible, ~inside(points.X)))
-    return points[order[:1]]
+    return points[ranked(points, run)[:1]]
+
+
+def ranked(points: Points, run: Run) -> Ints:
+    """The rows from the best on: those within the bounds first, and of them the feasible."""
+    return np.lexsort((points.F[:, 0], violation(points.G, run), ~points.feasible, ~inside(points.X)))
 
 
 def violation(G: Floats, run: Run) -> Floats:

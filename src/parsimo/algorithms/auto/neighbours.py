@@ -6,6 +6,8 @@ from parsimo.core.algorithm import Run
 from parsimo.core.arrays import Floats, Ints
 from parsimo.models.distances import smallest, squared_distances
 
+from .incumbent import ranked
+
 #: A point adds nothing to a local model if a nearer one lies within this share of its distance.
 CROWDED = 0.03
 #: How far back strategies look, so that a step costs the same in a long run.
@@ -26,3 +28,22 @@ def neighbours(run: Run, centre: Floats, count: int, transform: Floats | None = 
     rows = rows[np.argsort(squares[rows], kind="stable")]
     close = squared_distances(U[rows], U[rows]) < CROWDED**2 * squares[rows, None]
     return ids[rows[~np.tril(close, -1).any(axis=1)][:count]]
+
+
+def spaced(run: Run, centre: Floats | None, count: int, spacing: float, kept: tuple[int, ...]) -> Ints:
+    """The ids of up to `count` recent results, near `centre` if there is one, that do not crowd.
+
+    Of those within `spacing` along each axis on average, only the best is taken. Those `kept` are taken anyway.
+    """
+    recent = run.done[-MEMORY:]
+    points = recent[ranked(recent, run)] + run.failed[-MEMORY:]
+    nearness = -points.id * 1.0 if centre is None else np.vecdot(points.X - centre, points.X - centre)
+    rows = np.sort(smallest(nearness, 3 * count))
+    X = points.X[rows]
+    close, crowded = squared_distances(X, X) < spacing**2 * run.n_var, np.zeros(len(rows), bool)
+    for row in np.flatnonzero(close.sum(axis=1) > 1).tolist():
+        if not crowded[row]:
+            crowded[row + 1 :] |= close[row, row + 1 :]
+    rows = rows[~crowded]
+    ids = points.id[rows[smallest(nearness[rows], count)]]
+    return np.union1d(ids, np.array([*kept, recent.id[-1]], dtype=np.intp))

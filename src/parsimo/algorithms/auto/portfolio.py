@@ -4,6 +4,7 @@ Each strategy's share of the budget follows its recent gain for each evaluation.
 behind its share proposes next, so a strategy that stops gaining loses its turn in the middle of its work.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,18 +15,85 @@ from parsimo.core.algorithm import Algorithm, Proposal, Run
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import Points
 
+from .explore.coordinates import Coordinates
+from .explore.global_step import GlobalStep
+from .explore.restart import Restart
+from .explore.smoothing import Smoothing
+from .explore.swap import Swap
 from .incumbent import Incumbent, inside
-from .local.search import Leader
+from .local.quasi_newton import QuasiNewton
+from .local.search import Leader, iteration_length
 from .local.trust_region import TrustRegion
-from .strategy import SOURCE, Context, Standing, Strategy
+from .strategy import SOURCE, Context, Metrics, Standing, Strategy
+from .surrogate import MOST_VARIABLES
 
-#: Each strategy, with the gain an evaluation that it is credited with anyway. Ties go to the earlier one.
-STRATEGIES: list[tuple[Strategy, float]] = [(Leader(TrustRegion()), 0.01)]
+#: Finite differences lead from about this many variables, if the budget pays for about this many iterations.
+MANY_VARIABLES, MANY_ITERATIONS = 23, 15
+#: Strategies that fit a model for each design give way to cheaper ones from about this many evaluations.
+LONG_RUN = 1_000
+#: The weight of the local search that does not suit the problem. It gets its turn when the other stalls.
+SECOND = 0.08
+
+
+def _rising(ratio: float, steepness: int) -> float:
+    """From 0 to 1, and a half at a ratio of 1."""
+    return 1 - 1 / (1 + ratio**steepness)
+
+
+def _modelling(run: Run) -> float:
+    return 1 - _rising(run.spent / LONG_RUN, 6)
+
+
+def _plenty(run: Run) -> float:
+    """How well finite differences suit. They make no use of a formula's squares or kinks."""
+    if run.n_var > MOST_VARIABLES:
+        return 1.0
+    if (
+        np.count_nonzero(run.owners == 0) > 1
+        or run.squares(run.done.X[:1], run.outputs(run.done.id[:1])) is not None
+    ):
+        return 1 - _modelling(run)
+    suits = _rising(run.n_var / MANY_VARIABLES, 24) * _rising(
+        run.budget / iteration_length(run) / MANY_ITERATIONS, 8
+    )
+    return max(suits, 1 - _modelling(run))
+
+
+def _for_trust_region(run: Run) -> float:
+    return (run.n_var <= MOST_VARIABLES) * (1 - _plenty(run) + SECOND * _modelling(run))
+
+
+def _for_differences(run: Run) -> float:
+    return max(_plenty(run), SECOND)
+
+
+def _for_smoothing(run: Run) -> float:
+    return 1.0 if run.n_con == 0 and run.n_var <= MANY_VARIABLES else 0.15
+
+
+class Entry(NamedTuple):
+    strategy: Strategy
+    #: The gain an evaluation that it is credited with anyway.
+    prior: float
+    #: How far it suits the run, from 0 to 1.
+    weight: Callable[[Run], float] = lambda run: 1.0
+
+
+#: Ties go to the earlier one.
+STRATEGIES = [
+    Entry(Leader(TrustRegion()), 0.0, _for_trust_region),
+    Entry(Leader(QuasiNewton()), 0.0, _for_differences),
+    Entry(Smoothing(), 0.03, _for_smoothing),
+    Entry(Coordinates(), 0.05),
+    Entry(GlobalStep(), 0.1, _modelling),
+    Entry(Restart(), 0.15),
+    Entry(Swap(), 0.15),
+]
 
 #: How many of its own evaluations a strategy's gains are remembered for: a few, and more with more variables.
 MEMORY, MEMORY_PER_VARIABLE = 5, 1.0
 #: Shares follow this power of the rates of gain, so that a clear leader runs nearly alone.
-GREED = 2.0
+GREED = 3.0
 
 
 class State(NamedTuple):
@@ -34,6 +102,7 @@ class State(NamedTuple):
     #: For each strategy: its recent gain an evaluation, and the evaluations that it is behind its share.
     rates: Floats
     owed: Floats
+    metrics: Metrics
 
 
 @dataclass(frozen=True)
@@ -45,20 +114,21 @@ class Portfolio(Algorithm[State]):
         return np.full((int(not inside(run.done.X).any()), run.n_var), 0.5)
 
     def start(self, run: Run, rng: Generator) -> State:
-        strategies = tuple(strategy for strategy, _ in STRATEGIES)
-        return State(Incumbent.of(run), strategies, np.zeros(len(strategies)), np.zeros(len(strategies)))
+        strategies = tuple(entry.strategy for entry in STRATEGIES)
+        return State(Incumbent.of(run), strategies, np.zeros(len(strategies)), np.zeros(len(strategies)), {})
 
     def update(self, state: State, told: Points, run: Run, rng: Generator) -> State:
         standing, gains = state.standing.after(told, run)
         strategies, rates, sources = list(state.strategies), state.rates.copy(), told.tag(SOURCE)
         for source in np.unique(sources[sources < len(strategies)]).astype(int).tolist():
             own = sources == source
-            strategies[source] = strategies[source].update(told[own], Context(run, standing, source))
+            strategies[source] = strategies[source].update(told[own], Context(run, standing, source, {}))
             rates[source] += gains[own].mean() * (1 - _fade(int(own.sum()), run))
-        return State(standing, tuple(strategies), rates, state.owed)
+        return state._replace(standing=standing, strategies=tuple(strategies), rates=rates)
 
     def propose(self, state: State, run: Run, n: int, rng: Generator) -> Proposal:
-        contexts = [Context(run, state.standing, source) for source in range(len(state.strategies))]
+        metrics = dict(state.metrics)
+        contexts = [Context(run, state.standing, source, metrics) for source in range(len(state.strategies))]
         shares = _shares(state, contexts)
         strategies = list(state.strategies)
         for source in _by_turn(state.owed, shares).tolist():
@@ -67,7 +137,9 @@ class Portfolio(Algorithm[State]):
             if size := len(proposal.X):
                 paid = size * (np.arange(len(shares)) == source)
                 owed = state.owed + size * shares - paid
-                state = State(state.standing, tuple(strategies), state.rates * _fade(paid, run), owed)
+                state = State(
+                    state.standing, tuple(strategies), state.rates * _fade(paid, run), owed, metrics
+                )
                 return Proposal(proposal.X, state, **proposal.tags, **{SOURCE: source})
             shares[source] = 0
             shares /= shares.sum() or 1
@@ -75,14 +147,11 @@ class Portfolio(Algorithm[State]):
 
 
 def _shares(state: State, contexts: list[Context]) -> Floats:
-    worth = np.array(
-        [
-            prior + rate + strategy.promise(context) if strategy.applies(context) else 0.0
-            for strategy, (_, prior), rate, context in zip(
-                state.strategies, STRATEGIES, state.rates, contexts, strict=True
-            )
-        ]
-    )
+    worth = np.zeros(len(contexts))
+    for context, strategy, entry in zip(contexts, state.strategies, STRATEGIES, strict=True):
+        if strategy.applies(context):
+            gain = entry.prior + max(state.rates[context.source], strategy.promise(context))
+            worth[context.source] = gain * entry.weight(context.run)
     return np.asarray(worth**GREED / ((worth**GREED).sum() or 1))
 
 

@@ -8,8 +8,12 @@ import numpy as np
 from numpy.random import Generator
 
 from parsimo.core.algorithm import Proposal, Run
-from parsimo.core.arrays import Floats
+from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import Points
+
+from .surrogate import Surrogate, Tuning
+
+Metrics = dict[tuple[int, int], Floats]
 
 #: The tag that holds a design's strategy, as its place in the portfolio.
 SOURCE = "strategy"
@@ -32,6 +36,8 @@ class Context:
     run: Run
     standing: Standing
     source: int
+    #: What the surrogates have learnt of the objective's valleys. Each fit through `surrogate` adds to it.
+    metrics: Metrics
 
     @cached_property
     def elites(self) -> Points:
@@ -52,6 +58,20 @@ class Context:
     @property
     def left(self) -> int:
         return self.run.budget - self.run.spent
+
+    def surrogate(self, ids: Ints, origin: Floats, tuning: Tuning | None, steps: int = 1) -> Surrogate:
+        """A surrogate near the best design. A metric takes long to learn, so the strategies there share it."""
+        if tuning is not None:
+            kernels = {
+                key: kernel._replace(metric=self.metrics.get(key, kernel.metric))
+                for key, kernel in tuning.kernels.items()
+            }
+            tuning = tuning._replace(kernels=kernels)
+        surrogate = Surrogate(self.run, ids, origin, tuning, steps)
+        self.metrics.update(
+            {key: k.metric for key, k in surrogate.tuning.kernels.items() if k.metric.ndim == 2}
+        )
+        return surrogate
 
     def nothing(self, state: object) -> Proposal:
         """The proposal that passes the turn on."""

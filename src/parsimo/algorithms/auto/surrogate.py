@@ -21,8 +21,8 @@ MOST_VARIABLES = 60
 OWN_WORK, FEWEST_OWN, MOST_OWN = 200_000, 8, 40
 #: The outputs whose metric turns, and how many of those that share a kernel get a new transform in one fit.
 TURNING, REWARPED = 3, 4
-#: Steps of likelihood search: while there are few points or a kernel is new, and from then on.
-EARLY_STEPS, LATER_STEPS = 4, 1
+#: Steps of likelihood search: while there are few points or a kernel is new.
+EARLY_STEPS = 4
 #: An output's other scales of the inputs are tried again after this many fits.
 RETRIAL = 5
 #: The key of the kernel that the other outputs share.
@@ -53,7 +53,10 @@ class Surrogate:
     *Optimism* is the number of standard deviations by which each output is taken to beat its prediction.
     """
 
-    def __init__(self, run: Run, ids: Ints, origin: Floats, tuning: Tuning | None = None) -> None:
+    def __init__(
+        self, run: Run, ids: Ints, origin: Floats, tuning: Tuning | None = None, steps: int = 1
+    ) -> None:
+        self._steps = steps
         self._run, self._inputs, self._origin = run, Inputs(run), origin
         self._X, self._Y = run.take(ids).X, run.outputs(ids).clip(-HUGE, HUGE)
         failed = np.isin(ids, run.failed.id) if len(run.failed) else np.zeros(len(ids), bool)
@@ -124,7 +127,7 @@ class Surrogate:
             kernel or Kernel.first(size, key in turning)
             for kernel, (_, key, _) in zip(known, trials, strict=True)
         ]
-        steps = EARLY_STEPS if early or None in known else LATER_STEPS
+        steps = EARLY_STEPS if early or None in known else self._steps
         warps = np.full((len(rows), width, 2), np.nan)
         rewarp = (
             np.arange(tuning.fits * REWARPED, (tuning.fits + 1) * REWARPED)[: width * (width <= ALL_PROBED)]
@@ -159,6 +162,13 @@ class Surrogate:
         error = self._outputs.to_model(self._Y[row][:, self._columns]) - self._predict(self._X[row], False)[0]
         exact = (self._outputs.noise < EXACT) & (self._clipped[self._columns] == 0)
         self._shift += error[0] * exact
+
+    def unexplained(self) -> float:
+        """For the worst of the outputs in play: its error near the origin, as a share of its variation there."""
+        near = self._Y[self._rows[: 2 * self._run.n_var + 6]][:, self._columns]
+        shares = self._outputs.deviation / (self._outputs.to_model(near).std(axis=0) + 1e-100)
+        in_play = np.isin(self._columns, self.relevance.outputs[: self.relevance.n_leading + 2])
+        return float(min(shares[in_play].max(initial=0), 1))
 
     def metric(self) -> Floats:
         """Squared distances as the doubtful outputs feel them, with a determinant of 1."""

@@ -1,5 +1,6 @@
 """The local search for scarce data: the best design that the surrogate sees within an ellipsoid."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,8 @@ class TrustRegion(NamedTuple):
     radius: float = FIRST_RADIUS
     #: An axis along which it does not move.
     held: int | None = None
+    #: Whether it is far from the best design, where what is known of the valleys may not hold.
+    is_remote: bool = False
     #: The region's shape, with a determinant of 1, and the surrogate's hyperparameters.
     metric: Floats | None = None
     tuning: Tuning | None = None
@@ -73,7 +76,8 @@ class TrustRegion(NamedTuple):
         ids = np.union1d(neighbours(run, origin, count, transform), [self.centre, *self.news[-count:]])
         if (lacking := min(_fewest_points(run), run.budget // 3 + 1) - len(run.done)) > 0:
             return self, self._scattered(origin, max(lacking - context.awaited, n), run, rng)
-        surrogate = Surrogate(run, np.union1d(ids, run.failed.id[-2:]), origin, self.tuning)
+        fit = partial(Surrogate, run) if self.is_remote else context.surrogate
+        surrogate = fit(np.union1d(ids, run.failed.id[-2:]), origin, self.tuning)
         subproblem = Subproblem(surrogate, run)
         region = self._replace(metric=surrogate.metric(), tuning=surrogate.tuning)
         region = region._judged(surrogate, subproblem, context)
