@@ -64,7 +64,7 @@ def _as_typed(match: re.Match[str]) -> str:
 
 
 def read_toml(path: Path, model: type[Model]) -> Model:
-    text = read_text(path, limits.STUDY_FILE_BYTES)
+    text = re.sub("\r\n?", "\n", read_text(path, limits.STUDY_FILE_BYTES))
     try:
         return model.model_validate(tomllib.loads(_TYPESET.sub(_as_typed, text)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

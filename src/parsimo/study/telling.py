@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from parsimo.core.arrays import Floats, Ints
+from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.core.outcome import Outcome
 from parsimo.journal.record import Origin, Record
 from parsimo.tables.numerals import rounding_of
@@ -110,14 +110,25 @@ class News:
 
     def _match(self, rows: list[int], held: list[int]) -> None:
         """Pair rows with stored results: the equal ones first, then those that a spreadsheet has rounded."""
-        results = self._record.results.view[self._record.result_row.view[held]]
-        is_free = np.array([id not in self._claimed for id in held], dtype=bool)
-        for is_exact in (True, False):
-            for row in (row for row in rows if self.fate[row] != Fate.HELD and is_free.any()):
-                alike = are_alike(self._outcome.Y[row], results["Y"], is_exact)
-                for place in np.flatnonzero(alike & is_free & (results["failed"] == self._failed[row]))[:1]:
-                    self.fate[row], is_free[place] = Fate.HELD, False
-                    self._claimed.add(held[place])
+        record, Y = self._record, self._outcome.Y
+        stored, equal = record.results.view["Y"], defaultdict[tuple[bytes, bool], list[int]](list)
+        for id in (id for id in reversed(held) if id not in self._claimed):
+            equal[bytes(stored[record.result_row.view[id]]), id in record.failures].append(id)
+        unpaired = []
+        for row in rows:
+            if ids := equal.get((bytes(Y[row]), bool(self._failed[row]))):
+                self.fate[row] = Fate.HELD
+                self._claimed.add(ids.pop())
+            else:
+                unpaired.append(row)
+        if not unpaired or not (free := [id for id in held if id not in self._claimed]):
+            return
+        results, is_free = record.results.view[record.result_row.view[free]], np.ones(len(free), bool)
+        for row in unpaired:
+            alike = are_alike(Y[row], results["Y"]) & (results["failed"] == self._failed[row])
+            for place in np.flatnonzero(alike & is_free)[:1].tolist():
+                self.fate[row], is_free[place] = Fate.HELD, False
+                self._claimed.add(free[place])
 
     def note(self, sheet: Sheet, rows: Ints) -> None:
         """`rows` are those of the sheet that were told."""
@@ -146,11 +157,11 @@ def _keys(X: Floats, scenario: Ints, origin: Ints, trials: Ints | None) -> list[
     return list(zip(map(bytes, designs), [-1] * len(X) if trials is None else trials.tolist(), strict=True))
 
 
-def are_alike(told: Floats, stored: Floats, is_exact: bool = False) -> np.ndarray:
+def are_alike(told: Floats, stored: Floats) -> Bools:
     """For each stored row. A spreadsheet drops digits, and the record keeps infinity as NaN."""
     told = np.where(np.isinf(told), np.nan, told)
     gap = abs(stored - told)
     alike = (gap <= 1e-9 * abs(told)) | (np.isnan(stored) & np.isnan(told))
-    if not is_exact and (near := ~alike & (gap <= rounding_of(told))).any():
+    if (near := ~alike & (gap <= rounding_of(told))).any():
         alike[near] = rounding_of(stored[near]) < 1e-3 * np.broadcast_to(rounding_of(told), near.shape)[near]
     return np.asarray(alike.all(axis=1))

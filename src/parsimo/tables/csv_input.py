@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +32,7 @@ _HEADINGS = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^()\[\]]*[)\]])?)')
 _COMMENT = re.compile(r"\s*(?:#+|%+|//|!)\s*")
 
 Row = tuple[int, list[str]]
+_Rank = tuple[int, bool, bool, int]
 
 
 class _Header(NamedTuple):
@@ -70,6 +72,8 @@ def read_csv(path: Path, expected: Sequence[str]) -> Sheet:
     titles = [line for line, title in enumerate(lines[: header.line - 1], 1) if re.search(r"\w", title)]
     sheet.notes.add("above the header: skipped", titles)
     sheet.notes.add("without numbers, such as units or remarks: skipped", sorted(remarks + wordy))
+    if not rows:
+        sheet.notes.remark("It has a header, but no rows.")
     return sheet
 
 
@@ -108,24 +112,27 @@ def _find_header(lines: list[str], names: Expected) -> _Header:
     ends = np.cumsum([len(line) for line in lines[:_TITLE_ROWS]])
     head = lines[: min(_TITLE_ROWS, int(np.searchsorted(ends, _TITLE_CHARACTERS)) + 1)]
     head = [line[mark.end() :] if (mark := _COMMENT.match(line)) else line for line in head]
-    candidates = [_header_at(head, separator, names) for separator in _SEPARATORS]
-    # A separator that is in the header at all beats one that is not, unless it is a space.
-    return max(candidates, key=lambda h: (h.matches, h.line, len(h.cells) > 1 and h.separator not in _CELLS))
+    candidates = [((0, False, False, 0), _Header(0, ",", 0, []))]
+    for separator in _SEPARATORS:
+        with suppress(csv.Error):  # without its separator, a wide row is one cell past csv's limit
+            candidates += _headers_at(head, separator, names)
+    return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
-def _header_at(head: list[str], separator: str, names: Expected) -> _Header:
-    """A title may hold the names too, so of equals the last one before any numbers counts."""
-    best, has_numbers = _Header(0, separator, 0, []), False
-    rows = _rows(head, separator)
-    if separator == _GAP:
-        rows = ((line, _split(text, _HEADINGS)) for line, text in enumerate(head, 1))
+def _headers_at(head: list[str], separator: str, names: Expected) -> Iterator[tuple[_Rank, _Header]]:
+    """A title or a remark may hold the names too, but is seldom as wide as the numbers below it."""
+    rows = list(_rows(head, separator))
+    widths = [(line, len(cells)) for line, cells in rows if any(map(starts_as_number, cells))]
+    seen = set()
     for line, cells in rows:
-        words = [cell for cell in cells if not starts_as_number(cell)]
-        matches = len({names.match(cell) for cell in (cells if words else ())} - {None})
-        if matches > best.matches or (matches == best.matches > 0 and not has_numbers):
-            best, has_numbers = _Header(matches, separator, line, cells), False
-        has_numbers |= line > best.line and len(words) < len(cells)
-    return best
+        cells = _split(head[line - 1], _HEADINGS) if separator == _GAP else cells
+        matches = len({names.match(cell) for cell in cells if not starts_as_number(cell)} - {None})
+        if matches and tuple(cells) not in seen:
+            seen.add(tuple(cells))
+            fits = next((width for below, width in widths if below > line), None) == len(cells)
+            is_split = len(cells) > 1 and separator not in _CELLS
+            place = -line if widths and widths[0][0] < line else line
+            yield (matches, is_split, fits, place), _Header(matches, separator, line, cells)
 
 
 def _is_comment(line: str, header: _Header) -> bool:

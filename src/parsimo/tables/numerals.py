@@ -18,6 +18,8 @@ _NUMBER = {
 }
 #: "1/s" is a unit.
 _START = re.compile(r"\s*'?(?!1/[^\W\d])[-+\u2212]?[.,]?\d")
+#: The commonest form, in which the mark cannot group thousands.
+_FRACTION = re.compile(r"-?\d+([.,])(?:\d\d?|\d{4,})(?:[eE][-+]?\d+)?", re.ASCII)
 _PLAIN = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2019": "'"})
 
 
@@ -43,7 +45,13 @@ def readings(text: str) -> dict[str, float]:
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that the cells show beyond doubt."""
-    return {next(iter(found)) for found in map(readings, set(cells)) if len(found) == 1}
+    marks, others = set(), set()
+    for cell in cells:
+        if plain := _FRACTION.fullmatch(cell):
+            marks.add(plain[1])
+        elif "," in cell or "." in cell:
+            others.add(cell)
+    return marks | {next(iter(found)) for found in map(readings, others) if len(found) == 1}
 
 
 def half_last_digit(values: Floats) -> Floats:

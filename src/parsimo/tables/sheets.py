@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from itertools import zip_longest
 from typing import Any
@@ -139,11 +140,13 @@ class Sheet:
         if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
             return cells.astype(float)
         texts = self.texts(name)
-        if "," not in self._marks and "_" not in "".join(texts):
-            try:
-                return np.array(texts, dtype=float)
-            except ValueError:
-                pass  # cell by cell, to read what NumPy cannot or to name the row
+        joined, plain = "".join(texts), texts
+        has_commas = "," in joined and "." not in joined and self._column_marks(name) == {","}
+        if has_commas:
+            plain = [text.replace(",", ".") for text in texts]
+        if "_" not in joined and (has_commas or "." not in joined or "," not in self._marks):
+            with suppress(ValueError):  # else cell by cell, to read what NumPy cannot or to name the row
+                return np.array(plain, dtype=float)
         return np.array([self.number(row, name, text) for row, text in enumerate(texts)])
 
     def number(self, row: int, name: str, text: str) -> float:
