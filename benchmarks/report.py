@@ -37,6 +37,24 @@ def failing(X):
     return Y
 
 
+def in_scenarios(noise):
+    rng = np.random.default_rng(0)
+
+    def cornered(x, load):
+        return {"f1": x.sum(axis=1) + noise * rng.normal(0, 0.05, len(x)), "stress": load[:, None] * (1 - x)}
+
+    variables, scenarios = {"x": ps.Real(0, 1, size=8)}, {"load": list(range(1, 11))}
+    return ps.Problem(
+        cornered,
+        variables,
+        minimize="f1",
+        constraints="stress <= 9",
+        scenarios=scenarios,
+        vectorized=True,
+        noise=noise,
+    )
+
+
 STUDIES = {
     "DTLZ2, 3 objectives, `nsga2`": (ps.get_problem("dtlz2", n_obj=3), 100_000, "nsga2"),
     "DTLZ2, 10 objectives, `random`": (ps.get_problem("dtlz2", n_obj=10), 100_000, "random"),
@@ -45,6 +63,8 @@ STUDIES = {
         100_000,
         "random",
     ),
+    "Arrays in 10 scenarios, `random`": (in_scenarios(noise=False), 100_000, "random"),
+    "The same with noise": (in_scenarios(noise=True), 100_000, "random"),
     "5,000 variables and 50 limits, `random`": (
         ps.Problem.from_function(
             lambda X: X[:, :51] - [0, *[0.99] * 50], [(0, 1)] * 5_000, n_ineq=50, vectorized=True

@@ -48,7 +48,7 @@ function startTable(row) {
     const exact = exactText(column, row);
     return column.quoted?.[column.values[row]] ? JSON.stringify(exact) : exact.toLowerCase();
   };
-  const entries = [...Map.groupBy(having("variable"), ({ array, name }) => array || name)].map(
+  const entries = byDeclaredName(having("variable")).map(
     ([name, group]) => `${key(name)} = ${group[0].array ? `[${group.map(value).join(", ")}]` : value(group[0])}`,
   );
   return `start = { ${entries.join(", ")} }`;

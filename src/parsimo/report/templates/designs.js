@@ -39,6 +39,16 @@ function having(...roles) {
   return columns.filter((column) => roles.includes(column.role));
 }
 
+// The columns of each array together, under its name; any other column alone, under its own.
+function byDeclaredName(some) {
+  const groups = new Map();
+  for (const column of some) {
+    const name = column.array || column.name;
+    groups.has(name) ? groups.get(name).push(column) : groups.set(name, [column]);
+  }
+  return [...groups];
+}
+
 // Empty for a design whose arrays the page does not hold.
 function elements({ values, size }, row) {
   return Array.from(values.subarray(row * size, (row + 1) * size));

@@ -108,8 +108,8 @@ class ConditionReader {
 function subjectsIn(source) {
   const named = having("objective", "output", "variable", "note", "trial");
   const subjects = named.map((column) => ({ name: column.name.replace(/^`([^`]*)`$/, "$1"), labels: column.labels, columns: [column] }));
-  for (const [name, columns] of Map.groupBy(named, ({ array }) => array)) {
-    if (name) subjects.push({ name, columns, labels: columns[0].labels });
+  for (const [name, columns] of byDeclaredName(named)) {
+    if (columns[0].array) subjects.push({ name, columns, labels: columns[0].labels });
   }
   for (const [, index] of source.matchAll(/\[(\d+)]/g)) {
     for (const { name, size, values } of designs.series.filter(({ name, size }) => name && index < size)) {
