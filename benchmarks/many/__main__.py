@@ -13,7 +13,7 @@ import cases
 import numpy as np
 from solvers import solve
 
-from parsimo.algorithms.auto.front.elites import Frame, representatives
+from parsimo.algorithms.auto.pareto.front import Normalizer, representatives
 
 PEERS = ("pymoo-nsga2", "pymoo-nsga3", "pymoo-rvea")
 TIE, NEAR_FLOOR = 1.03, 1.05
@@ -21,7 +21,7 @@ TIE, NEAR_FLOOR = 1.03, 1.05
 
 def picked(F):
     """The population that `auto` would pick from these evaluations."""
-    return F[representatives(F, Frame.of(F))]
+    return F[representatives(F, Normalizer.of(F))]
 
 
 def measure(case, solver, seed):

@@ -90,6 +90,7 @@ def variant(name, n_obj, kind, instance, n_var=None):
     """The kinds after "plain" and "shifted" start from the shifted problem, and differ with `instance`.
 
     rotated: the distance variables are rotated about their optimum.
+    turned 5: the same by 5 degrees, in each of as many random orthogonal planes as there are.
     mixed: all variables are rotated about the middle of the box and clipped.
     noisy: each objective is multiplied by 1 + 0.001 times a standard normal.
     shuffled: the variables come in a random order.
@@ -101,9 +102,13 @@ def variant(name, n_obj, kind, instance, n_var=None):
     rng, high, bounds = np.random.default_rng([7, instance]), plain.bounds[:, 1], plain.bounds
     if kind == "shifted":
         return shifted
-    if kind == "rotated":
-        lsmop = name.startswith("lsmop")
-        rotated = partial(_rotated, plain.function, _rotation(plain.n_var - n_obj + 1, rng), lsmop)
+    if kind == "rotated" or kind.startswith("turned"):
+        lsmop, rotation = name.startswith("lsmop"), _rotation(plain.n_var - n_obj + 1, rng)
+        if kind != "rotated":
+            angle = np.radians(float(kind.removeprefix("turned")))
+            turn = [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
+            rotation = rotation @ np.kron(np.eye(len(rotation) // 2), turn) @ rotation.T
+        rotated = partial(_rotated, plain.function, rotation, lsmop)
         formula = shift(rotated, high, n_obj - 1, *((20, -1, 8) if lsmop else (1, 0.35, 0.2)))
     elif kind == "mixed":
         formula = partial(_mixed, shifted.function, _rotation(plain.n_var, rng), high)

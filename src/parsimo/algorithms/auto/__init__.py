@@ -9,7 +9,7 @@ from parsimo.core.algorithm import Algorithm, Proposal, Run
 from parsimo.core.arrays import Floats
 from parsimo.core.points import Points
 
-from .front import FrontSearch
+from .portfolio import Portfolio
 from .single import SingleSearch
 
 
@@ -18,7 +18,7 @@ class Auto(Algorithm[Any]):
     """Hands the problem to the search for one objective or to the search for several."""
 
     def _search(self, run: Run) -> Algorithm[Any]:
-        return SingleSearch() if run.n_obj == 1 else FrontSearch()
+        return SingleSearch() if run.n_obj == 1 else Portfolio()
 
     def initial(self, run: Run, rng: Generator) -> Floats:
         return self._search(run).initial(run, rng)

@@ -14,6 +14,7 @@ from numpy.random import Generator
 from parsimo.core.algorithm import Algorithm, Proposal, Run
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import Points
+from parsimo.operators.sampling import latin_hypercube
 
 from .explore.coordinates import Coordinates
 from .explore.global_step import GlobalStep
@@ -24,6 +25,10 @@ from .incumbent import Incumbent, inside
 from .local.quasi_newton import QuasiNewton
 from .local.search import Leader, iteration_length
 from .local.trust_region import TrustRegion
+from .pareto.acquisition import ExpectedHypervolume
+from .pareto.decomposition import Decomposition
+from .pareto.evolution import ModelEvolution, Variation
+from .pareto.front import Front, population
 from .strategy import SOURCE, Context, Metrics, Standing, Strategy
 from .surrogate import MOST_VARIABLES
 
@@ -89,6 +94,17 @@ STRATEGIES = [
     Entry(Restart(), 0.15),
     Entry(Swap(), 0.15),
 ]
+#: The same for several objectives.
+PARETO_STRATEGIES = [
+    Entry(ExpectedHypervolume(), 0.1, lambda run: 1 - _rising(2 * run.spent / LONG_RUN, 3)),
+    Entry(Decomposition(), 0.0),
+    Entry(ModelEvolution(), 0.04),
+    Entry(Variation("extrapolation"), 0.04),
+    Entry(Variation("crossover"), 0.03),
+    Entry(Variation("reset"), 0.03),
+    Entry(Variation("gaussian"), 0.03),
+    Entry(Variation("centroid"), 0.03),
+]
 
 #: How many of its own evaluations a strategy's gains are remembered for: a few, and more with more variables.
 MEMORY, MEMORY_PER_VARIABLE = 5, 1.0
@@ -111,11 +127,19 @@ class Portfolio(Algorithm[State]):
 
     def initial(self, run: Run, rng: Generator) -> Floats:
         """The centre of the box, unless there are designs to go on from."""
+        if run.n_obj > 1:  # a design near it, where symmetry hides no effect, and a small Latin hypercube
+            size = min(run.n_var // 2 + 2, 24, run.budget // 3) - len(run.done)
+            X = np.vstack([rng.uniform(0.45, 0.55, run.n_var), latin_hypercube(size - 1, run.n_var, rng)])
+            return X[: max(size, 0)]
         return np.full((int(not inside(run.done.X).any()), run.n_var), 0.5)
 
+    def points_to_start(self, run: Run) -> int:
+        return 1 if run.n_obj == 1 else 3
+
     def start(self, run: Run, rng: Generator) -> State:
-        strategies = tuple(entry.strategy for entry in STRATEGIES)
-        return State(Incumbent.of(run), strategies, np.zeros(len(strategies)), np.zeros(len(strategies)), {})
+        strategies = tuple(entry.strategy for entry in _table(run))
+        standing = Incumbent.of(run) if run.n_obj == 1 else Front.of(run)
+        return State(standing, strategies, np.zeros(len(strategies)), np.zeros(len(strategies)), {})
 
     def update(self, state: State, told: Points, run: Run, rng: Generator) -> State:
         standing, gains = state.standing.after(told, run)
@@ -145,10 +169,17 @@ class Portfolio(Algorithm[State]):
             shares /= shares.sum() or 1
         return Proposal(rng.random(run.n_var), state._replace(strategies=tuple(strategies)))
 
+    def final_population(self, state: State, run: Run) -> Points | None:
+        return None if run.n_obj == 1 else population(state.standing.elites(run), run)
+
+
+def _table(run: Run) -> list[Entry]:
+    return STRATEGIES if run.n_obj == 1 else PARETO_STRATEGIES
+
 
 def _shares(state: State, contexts: list[Context]) -> Floats:
     worth = np.zeros(len(contexts))
-    for context, strategy, entry in zip(contexts, state.strategies, STRATEGIES, strict=True):
+    for context, strategy, entry in zip(contexts, state.strategies, _table(contexts[0].run), strict=True):
         if strategy.applies(context):
             gain = entry.prior + max(state.rates[context.source], strategy.promise(context))
             worth[context.source] = gain * entry.weight(context.run)

@@ -194,10 +194,17 @@ class Surrogate:
 
     def draws(self, X: Floats, count: int, rng: Generator) -> Floats:
         """`count` random `values` for each row of X. All rows get the same luck, so they compare fairly."""
+        return self._strayed(X, rng.normal(size=(count, 1, len(self._columns))))
+
+    def quantiles(self, X: Floats, optimism: Floats) -> Floats:
+        """The `values` at each level of `optimism`, from one prediction."""
+        return self._strayed(X, -self._direction * optimism[:, None, None])
+
+    def _strayed(self, X: Floats, luck: Floats) -> Floats:
         means, deviations = self._predict(X, True)
-        T = means + rng.normal(size=(count, 1, means.shape[1])) * deviations
-        pieces = self._formulas(np.tile(X, (count, 1)), T.reshape(count * len(X), -1))
-        return columns_of(pieces, self._run).reshape(count, len(X), -1)
+        T = (means + luck * deviations).reshape(len(luck) * len(X), -1)
+        pieces = self._formulas(np.tile(X, (len(luck), 1)), T)
+        return columns_of(pieces, self._run).reshape(len(luck), len(X), -1)
 
     def at(self, x: Floats, optimism: float | Floats = 0.0) -> tuple[Floats, Floats]:
         """The pieces at one point, and their slopes as rows."""

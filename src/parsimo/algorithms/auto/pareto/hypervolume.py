@@ -1,4 +1,4 @@
-"""How much hypervolume a design would add to the feasible front.
+"""What a design would add to a front that spans about 0 to 1.
 
 With many objectives it is measured along random rays from the reference point (Deng and Zhang, 2019): the
 volume is proportional to the mean of each ray's dominated length, to the power of the number of objectives.
@@ -12,18 +12,18 @@ from parsimo.core.arrays import Floats
 from parsimo.operators.pareto import non_dominated
 from parsimo.operators.reference_vectors import unit_rows
 
-EXACT_OBJECTIVES, RAYS = 4, 2048
+from .front import shortfalls
+
+EXACT_OBJECTIVES, RAYS, LEADING_RAYS = 4, 2048, 32
 
 
-class Volume:
-    """Objectives come in units in which the front spans about 0 to 1."""
-
+class Hypervolume:
     def __init__(self, front: Floats, margin: float, rng: Generator) -> None:
         """The reference point lies `margin` beyond that span."""
         n_obj = front.shape[1]
         self.front, self._reference = front, np.full(n_obj, 1 + margin)
         self._exact = n_obj <= EXACT_OBJECTIVES
-        self._rays = unit_rows(abs(rng.normal(size=(64 if self._exact else RAYS, n_obj))) + 1e-9)
+        self._rays = unit_rows(abs(rng.normal(size=(LEADING_RAYS if self._exact else RAYS, n_obj))) + 1e-9)
         self._covered = self._lengths(front).max(axis=0, initial=0)
 
     def _lengths(self, Z: Floats, n_rays: int = RAYS) -> Floats:
@@ -34,26 +34,33 @@ class Volume:
             np.minimum(lengths, column[:, None] / ray, out=lengths)
         return np.asarray(lengths)
 
-    def leads(self, Z: Floats, n_rays: int) -> Floats:
+    def leads(self, Z: Floats) -> Floats:
         """(designs, rays): how far each design is ahead of the front along each of the first rays."""
-        return np.asarray(self._lengths(Z, n_rays) - self._covered[:n_rays])
+        return np.asarray(self._lengths(Z, LEADING_RAYS) - self._covered[:LEADING_RAYS])
 
     def log_gains(self, Z: Floats) -> Floats:
-        """Of the volume that each design would add. One that adds none is ranked by how near it comes."""
-        ahead = (self._reference - Z).min(axis=1)
-        if len(self.front):
-            ahead = np.minimum(ahead, (self.front[:, None] - Z).max(axis=2).min(axis=0))
+        """A design that adds nothing is ranked by how near it comes."""
+        ahead = np.minimum(
+            (self._reference - Z).min(axis=1), shortfalls(self.front, Z).min(axis=0, initial=np.inf)
+        )
         gains, rows = np.zeros(len(Z)), np.flatnonzero(ahead > 0)
-        if self._exact:
-            gains[rows] = [self._exact_gain(z) for z in Z[rows]]
+        if Z.shape[1] == 2:
+            steps = np.minimum(self.front[np.argsort(self.front[:, 0])], self._reference)
+            edges, heights = (
+                np.r_[-np.inf, steps[:, 0], self._reference[0]],
+                np.r_[self._reference[1], steps[:, 1]],
+            )
+            gains[rows] = np.vecdot(np.diff(np.maximum(edges, Z[rows, :1])), (heights - Z[rows, 1:]).clip(0))
+        elif self._exact:
+            shared = [
+                moocore.hypervolume(np.maximum(self.front, z), self._reference) if len(self.front) else 0
+                for z in Z[rows]
+            ]
+            gains[rows] = (self._reference - Z[rows]).prod(axis=1) - shared
         else:
             lengths, power = np.maximum(self._lengths(Z[rows]), self._covered), Z.shape[1]
             gains[rows] = (lengths**power - self._covered**power).mean(axis=1)
         return np.asarray(np.where(gains > 1e-13, np.log(gains.clip(1e-13)), 100 * ahead.clip(max=0) - 30))
-
-    def _exact_gain(self, z: Floats) -> float:
-        shared = moocore.hypervolume(np.maximum(self.front, z), self._reference) if len(self.front) else 0.0
-        return float((self._reference - z).prod() - shared)
 
     def add(self, Z: Floats) -> None:
         front = np.vstack([self.front, Z])

@@ -1,5 +1,0 @@
-"""`auto` for several objectives."""
-
-from .search import FrontSearch
-
-__all__ = ["FrontSearch"]
