@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from generated import FAMILIES, generated
+import outside
+from truss import truss
 
 import parsimo as ps
 from parsimo.cli.study_file import read_study
@@ -30,11 +31,12 @@ CEC_TARGETS = {
 
 class Case(NamedTuple):
     name: str
-    #: Without arguments, or with the seed if each seed has an instance of its own.
-    build: Callable[..., ps.Problem]
-    target: float
+    build: Callable[[], ps.Problem]
+    #: A function where it takes a while to work out.
+    target: float | Callable[[], float]
     budget: int
-    varies: bool = False
+    #: By how much a design of ours may break a limit: as much as those that set the target.
+    lenience: float = 0.0
 
 
 def near(best: float) -> float:
@@ -53,14 +55,6 @@ def cec(n_var: int) -> list[Case]:
     ]
 
 
-def cec_equalities() -> list[Case]:
-    """The unrotated CEC problems with equalities. They have no targets, so the best values are compared."""
-    return [
-        Case(f"F{number} D=30", partial(ps.get_problem, f"cec2017-f{number}", n_var=30), -np.inf, 3000)
-        for number in (3, *range(6, 12), *range(14, 19))
-    ]
-
-
 def engineering() -> list[Case]:
     return [
         Case(name, partial(ps.get_problem, name), near(ps.get_problem(name).best_known), 500)
@@ -68,18 +62,18 @@ def engineering() -> list[Case]:
     ]
 
 
-def hard(n_var: int, budget: int) -> list[Case]:
-    """The rough errors of `grit` hide differences below 0.01."""
+def outside_suite(suite: str) -> list[Case]:
     return [
-        Case(
-            f"{name} D={n_var}",
-            partial(generated, name, n_var),
-            0.015 if name == "grit" else 0.01,
-            budget,
-            True,
-        )
-        for name in FAMILIES
+        Case(name, partial(outside.problem, name), *outside.targets()[name], 1e-8)
+        for name in outside.SUITES[suite]
     ]
+
+
+def fits() -> list[Case]:
+    def part(name, index):
+        return outside.fit(name)[index]
+
+    return [Case(name, partial(part, name, 0), partial(part, name, 1), 300) for name in outside.FITS]
 
 
 def from_pymoo(theirs) -> ps.Problem:
@@ -102,16 +96,26 @@ def g_suite() -> list[Case]:
     ]
 
 
-def opamp() -> list[Case]:
-    path = Path(__file__).parents[2] / "examples/opamp/opamp.toml"
-    return [Case("op-amp", lambda: read_study(path).problem, near(0.26895), 300)]
+def example(name: str, target: float, budget: int) -> list[Case]:
+    path = Path(__file__).parents[2] / "examples" / name / f"{name}.toml"
+    return [Case(name, lambda: read_study(path).problem, target, budget)]
 
 
+class Group(NamedTuple):
+    cases: Callable[[], list[Case]]
+    #: Those that run beside `auto` unless others are named.
+    peers: tuple[str, ...] = ()
+
+
+_LOCAL = ("cobyqa", "cobyqa+")
 GROUPS = {
-    "opamp": opamp,
-    "engineering": engineering,
-    "g": g_suite,
-    "equalities": cec_equalities,
-    **{f"hard{n_var}": partial(hard, n_var, budget) for n_var, budget in [(3, 200), (8, 400), (30, 2500)]},
-    **{f"cec{n_var}": partial(cec, n_var) for n_var in (30, 50, 100)},
+    **{suite: Group(partial(outside_suite, suite)) for suite in outside.SUITES},
+    "fits": Group(fits, ("dfo-ls",)),
+    "truss": Group(lambda: [Case("120 bars", truss, -np.inf, 1500)], _LOCAL),
+    "amplifier": Group(partial(example, "amplifier", 5.1, 120)),
+    "opamp": Group(partial(example, "opamp", 0.272, 150), _LOCAL),
+    "cantilever": Group(partial(example, "cantilever", 1.002 * 247.90, 200)),
+    "engineering": Group(engineering, _LOCAL),
+    "g": Group(g_suite, _LOCAL),
+    **{f"cec{n_var}": Group(partial(cec, n_var)) for n_var in (30, 50, 100)},
 }

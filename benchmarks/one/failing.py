@@ -5,9 +5,9 @@ python benchmarks/one/failing.py
 
 from contextlib import nullcontext
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
-from ablations import without
 
 import parsimo as ps
 
@@ -41,7 +41,10 @@ print("| Variables | Budget | The bowl's bottom | Failed, median (worst) | Witho
 print("| --- " * 5 + "|")
 for (n_var, budget), optimum_fails in product([(2, 60), (8, 120), (30, 700)], [False, True]):
     cells = []
-    for context in nullcontext(), without("failures"):
+    for context in (
+        nullcontext(),
+        patch("parsimo.algorithms.auto.surrogate.classification", return_value=None),
+    ):
         with context:
             shares = [failed_share(n_var, optimum_fails, budget, seed) for seed in SEEDS]
         cells.append(f"{np.median(shares):.0%} ({max(shares):.0%})")
