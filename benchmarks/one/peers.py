@@ -15,7 +15,7 @@ from scipy import optimize
 #: A peer's design counts as feasible within this much, because local solvers converge from outside.
 LENIENCE = 1e-6
 #: `auto` aims about this far inside an inequality, in units of its variation nearby. With "+", so does a peer.
-MARGIN, NEARBY = 2e-5, 0.05
+MARGIN, NEARBY = 2e-5, 0.005
 FIRST_STEP = 0.25
 
 
