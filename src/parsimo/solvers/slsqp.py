@@ -13,7 +13,8 @@ Model = Callable[[Floats], tuple[Floats, Floats]]
 
 #: The price of breaking a limit, when every row is scaled to vary by about 1 across the region.
 PRICE = 300.0
-TOLERANCE = 1e-6
+#: A solution lies this far inside its limits, which the tolerance would otherwise leave just broken.
+TOLERANCE, CLEARANCE = 1e-6, 4e-6
 
 
 class Solution(NamedTuple):
@@ -78,15 +79,16 @@ def solve(
         room, normals = room[room < 2], normals[room < 2]
 
     # Each limit broken at the start gets a slack variable, so SLSQP always begins from a feasible point.
-    broken = above + np.flatnonzero(values[1 + above :] > 0)
+    broken = above + np.flatnonzero((values * scale)[1 + above :] > -CLEARANCE)
     prices, size = np.full(len(broken), PRICE), 1 + m + len(room) + (region is not None)
     template, slacks = np.zeros((size, n + len(broken) + bool(above))), n + np.arange(len(broken))
     template[0, slacks], template[1 + broken, slacks] = prices, -1
     if above:
         template[: 1 + above, -1] = [1] + [-1] * above
-    first = np.concatenate([np.zeros(n), (values * scale)[1 + broken], [0.0] * bool(above)])
+    first = np.concatenate([np.zeros(n), (values * scale)[1 + broken] + CLEARANCE, [0.0] * bool(above)])
     template[1 + m : 1 + m + len(room), :n] = -normals
     offset = np.concatenate([[values[0] * scale[0]], np.zeros(m), room, [1.0] * (region is not None)])
+    offset[1 : 1 + m] = -CLEARANCE
     offset[1 : 1 + above] = values[1 : 1 + above].max(initial=-np.inf) * scale[0]
     latest: dict[bytes, tuple[Floats, Floats]] = {}
 

@@ -37,7 +37,9 @@ MANY_VARIABLES, MANY_ITERATIONS = 23, 15
 #: Strategies that fit a model for each design give way to cheaper ones from about this many evaluations.
 LONG_RUN = 1_000
 #: The weight of the local search that does not suit the problem. It gets its turn when the other stalls.
-SECOND = 0.08
+SECOND = 0.15
+#: In iterations: how much of the end of a run is kept for the local searches.
+POLISH = 2.5
 
 
 def _rising(ratio: float, steepness: int) -> float:
@@ -61,6 +63,7 @@ def _plenty(run: Run) -> float:
     suits = _rising(run.n_var / MANY_VARIABLES, 24) * _rising(
         run.budget / iteration_length(run) / MANY_ITERATIONS, 8
     )
+    suits *= 1 - _rising((run.n_con - run.n_eq) / run.n_var * 3, 4) * (1 - _rising(run.n_var / 45, 12))
     return max(suits, 1 - _modelling(run))
 
 
@@ -73,7 +76,12 @@ def _for_differences(run: Run) -> float:
 
 
 def _for_smoothing(run: Run) -> float:
-    return 1.0 if run.n_con == 0 and run.n_var <= MANY_VARIABLES else 0.15
+    return 1.0 if run.n_con == 0 and run.n_var <= MANY_VARIABLES else 0.2
+
+
+def _exploring(run: Run) -> float:
+    """The last evaluations are for polish."""
+    return 0.1 + 0.9 * _rising((run.budget - run.spent) / iteration_length(run) / POLISH, 4)
 
 
 class Entry(NamedTuple):
@@ -82,6 +90,8 @@ class Entry(NamedTuple):
     prior: float
     #: How far it suits the run, from 0 to 1.
     weight: Callable[[Run], float] = lambda run: 1.0
+    #: After this many iterations' worth of evaluations without a gain, its promise counts half.
+    patience: float = np.inf
 
 
 #: Ties go to the earlier one.
@@ -89,10 +99,10 @@ STRATEGIES = [
     Entry(Leader(TrustRegion()), 0.0, _for_trust_region),
     Entry(Leader(QuasiNewton()), 0.0, _for_differences),
     Entry(Smoothing(), 0.03, _for_smoothing),
-    Entry(Coordinates(), 0.05),
-    Entry(GlobalStep(), 0.1, _modelling),
-    Entry(Restart(), 0.15),
-    Entry(Swap(), 0.15),
+    Entry(Coordinates(), 0.04, _exploring, patience=3),
+    Entry(GlobalStep(), 0.12, lambda run: _modelling(run) * _exploring(run)),
+    Entry(Restart(), 0.15, _exploring),
+    Entry(Swap(), 0.15, _exploring),
 ]
 #: The same for several objectives.
 PARETO_STRATEGIES = [
@@ -118,6 +128,8 @@ class State(NamedTuple):
     #: For each strategy: its recent gain an evaluation, and the evaluations that it is behind its share.
     rates: Floats
     owed: Floats
+    #: Its evaluations since its last gain.
+    fruitless: Floats
     metrics: Metrics
 
 
@@ -139,16 +151,20 @@ class Portfolio(Algorithm[State]):
     def start(self, run: Run, rng: Generator) -> State:
         strategies = tuple(entry.strategy for entry in _table(run))
         standing = Incumbent.of(run) if run.n_obj == 1 else Front.of(run)
-        return State(standing, strategies, np.zeros(len(strategies)), np.zeros(len(strategies)), {})
+        return State(standing, strategies, *np.zeros((3, len(strategies))), {})
 
     def update(self, state: State, told: Points, run: Run, rng: Generator) -> State:
         standing, gains = state.standing.after(told, run)
         strategies, rates, sources = list(state.strategies), state.rates.copy(), told.tag(SOURCE)
+        fruitless = state.fruitless.copy()
         for source in np.unique(sources[sources < len(strategies)]).astype(int).tolist():
             own = sources == source
             strategies[source] = strategies[source].update(told[own], Context(run, standing, source, {}))
             rates[source] += gains[own].mean() * (1 - _fade(int(own.sum()), run))
-        return state._replace(standing=standing, strategies=tuple(strategies), rates=rates)
+            fruitless[source] *= 1 - min(gains[own].max(), 1)
+        return state._replace(
+            standing=standing, strategies=tuple(strategies), rates=rates, fruitless=fruitless
+        )
 
     def propose(self, state: State, run: Run, n: int, rng: Generator) -> Proposal:
         metrics = dict(state.metrics)
@@ -161,9 +177,8 @@ class Portfolio(Algorithm[State]):
             if size := len(proposal.X):
                 paid = size * (np.arange(len(shares)) == source)
                 owed = state.owed + size * shares - paid
-                state = State(
-                    state.standing, tuple(strategies), state.rates * _fade(paid, run), owed, metrics
-                )
+                rates, fruitless = state.rates * _fade(paid, run), state.fruitless + paid
+                state = State(state.standing, tuple(strategies), rates, owed, fruitless, metrics)
                 return Proposal(proposal.X, state, **proposal.tags, **{SOURCE: source})
             shares[source] = 0
             shares /= shares.sum() or 1
@@ -181,7 +196,8 @@ def _shares(state: State, contexts: list[Context]) -> Floats:
     worth = np.zeros(len(contexts))
     for context, strategy, entry in zip(contexts, state.strategies, _table(contexts[0].run), strict=True):
         if strategy.applies(context):
-            gain = entry.prior + max(state.rates[context.source], strategy.promise(context))
+            waited = state.fruitless[context.source] / entry.patience / iteration_length(context.run)
+            gain = entry.prior + max(state.rates[context.source], strategy.promise(context) * 0.5**waited)
             worth[context.source] = gain * entry.weight(context.run)
     return np.asarray(worth**GREED / ((worth**GREED).sum() or 1))
 

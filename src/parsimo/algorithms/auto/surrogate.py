@@ -1,6 +1,7 @@
 """Models of the simulator's own outputs, with the user's formulas applied on top, and of where it fails."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -163,6 +164,7 @@ class Surrogate:
         exact = (self._outputs.noise < EXACT) & (self._clipped[self._columns] == 0)
         self._shift += error[0] * exact
 
+    @cached_property
     def unexplained(self) -> float:
         """For the worst of the outputs in play: its error near the origin, as a share of its variation there."""
         near = self._Y[self._rows[: 2 * self._run.n_var + 6]][:, self._columns]

@@ -50,7 +50,19 @@ class Coordinates(NamedTuple):
         return run.n_obj == 1 and len(run.done) > 2 * run.n_var + 6 and context.left > run.n_var and is_news
 
     def promise(self, context: Context) -> float:
-        return PROMISE * self.additivity if self.tests else TESTING
+        if not context.elites.feasible[0]:
+            return 0.0
+        return PROMISE * self.additivity * self._bumpy() if self.tests else TESTING
+
+    def _bumpy(self) -> float:
+        """The share of the lines that are not convex, of those with samples enough to show it."""
+        order = self.places.argsort(axis=1)
+        places, merits = (np.take_along_axis(table, order, 1) for table in (self.places, self.merits))
+        gaps = np.diff(places)
+        slopes = np.diff(merits) / np.where(gaps > NEARBY, gaps, np.nan)
+        bumpy = (np.diff(slopes) < -0.1 * (abs(slopes[:, 1:]) + abs(slopes[:, :-1]))).any(axis=1)
+        shown = bumpy | ((~np.isnan(merits)).sum(axis=1) >= TELLING)
+        return float((bumpy.sum() + 0.8) / (shown.sum() + 2))
 
     def propose(self, n: int, context: Context, rng: Generator) -> Proposal:
         run, best = context.run, context.elites
@@ -142,7 +154,7 @@ class Coordinates(NamedTuple):
         return places
 
 
-EDGE = 0.08
+EDGE, TELLING = 0.08, 6
 
 
 def _rise(base: Points, point: Points, run: Run) -> float:

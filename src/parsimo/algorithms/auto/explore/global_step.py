@@ -16,7 +16,7 @@ from ..strategy import Context
 from ..surrogate import Surrogate, Tuning
 
 MOST_VARIABLES = 12
-MOST_POINTS, CANDIDATES, PENALTY = 120, 200, 3.0
+MOST_POINTS, CANDIDATES = 120, 200
 #: Designs are kept this far from those evaluated, along each axis on average. Refining is the local searches' job.
 SPACING = 0.03
 OPTIMISM = (1.0, 3.0)
@@ -46,7 +46,7 @@ class GlobalStep(NamedTuple):
         for spread in (0.08, 0.03, 0.0):
             X = run.snap(X)
             near = squared_distances(X, taken).min(axis=1) < SPACING**2 * run.n_var
-            X = X[(subproblem.predicted(X, optimism, PENALTY) + 1e3 * near).argsort()]
+            X = X[np.lexsort((subproblem.predicted(X, optimism), near))]
             if spread:
                 X = np.vstack([X[:20], rng.normal(X[:20].repeat(5, axis=0), spread)])
         return Proposal(X[run.fresh(X)][:1], GlobalStep(surrogate.tuning))

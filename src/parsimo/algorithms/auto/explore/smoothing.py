@@ -34,7 +34,6 @@ GENERATIONS, OFFSPRING, SELECTED = 2, 120, 0.15
 #: The spread follows this power of the surrogate's metric.
 SHAPE = 0.7
 POINTS_PER_VARIABLE, MOST_POINTS = 12, 180
-PENALTY = 3.0
 PROMISE, HURRY, SKILLED, GEN = 1.0, 3.0, 0.15, 0.4
 
 
@@ -102,14 +101,14 @@ class Smoothing(NamedTuple):
             steps = steps[0] @ shape + steps[1] * least
             X = (mean + np.vstack([steps, -steps])).clip(0, 1)
             X = np.where(run.unordered & (rng.random(X.shape) < self.spread), rng.random(X.shape), X)
-            return X[subproblem.predicted(run.snap(X), 0.0, PENALTY).argsort()]
+            return X[subproblem.predicted(run.snap(X), 0.0).argsort()]
 
         for _ in range(GENERATIONS):
             best = ranked(OFFSPRING)[: int(SELECTED * OFFSPRING)]
             mean = np.where(run.unordered, best[0], best.mean(axis=0))
         size = max(int(GEN * run.n_var) + 2, n)
         X = run.snap(ranked(SCREENED * size))
-        roughness = self.roughness + 0.3 * (surrogate.unexplained() - self.roughness)
+        roughness = self.roughness + 0.3 * (surrogate.unexplained - self.roughness)
         pace = max(size / self.length, 2 * size / max(context.left, 1)) * (
             1 + HURRY * max(1 - roughness / SKILLED, 0)
         )

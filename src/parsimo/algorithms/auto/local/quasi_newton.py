@@ -194,7 +194,11 @@ class QuasiNewton(NamedTuple):
         return rested._replace(
             severity=min(self.severity * 5, 1e6) if stuck else max(self.severity / 2, 1),
             misses=misses,
-            stride=0.0 if settled or misses > 1 else max(stride, self.stride / 4),
+            stride=0.0
+            if settled or misses > 1
+            else self.stride / 10
+            if stuck
+            else max(stride, self.stride / 4),
         )
 
     def _resized(self, rested: "QuasiNewton", stride: float, skill: float) -> "QuasiNewton":

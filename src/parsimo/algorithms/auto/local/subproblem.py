@@ -11,48 +11,51 @@ from parsimo.solvers.slsqp import Ellipsoid, Solution, solve
 from ..relevance import bands
 from ..surrogate import Surrogate
 
-#: How far inside an inequality a step aims, in units of its variation. With exact models the solver's tolerance
-#: would otherwise leave every design just infeasible. A step aims this share of a band inside an equality.
-CLEARANCE, INSET = 2e-5, 0.1
+#: A step aims this share of its band inside an equality.
+INSET = 0.1
 #: The solver sees at most this many pieces for each variable, and a few more.
 PIECES_PER_VARIABLE, MORE_PIECES = 3, 40
 #: Iterations of the solver: a few, and more with limits and with more variables.
 ITERATIONS, WITH_LIMITS, PER_VARIABLE = 5, 6, 0.3
+#: Models that leave less than this unexplained are worth this many times the iterations.
+NEARLY_EXACT, MORE_ITERATIONS = 0.01, 3
+#: The price of breaking a limit by its usual variation, in the objective's: the least, and where none is known.
+LEAST_PRICE, USUAL_PRICE = 0.3, 3.0
 ROUNDINGS, RESOLVED = 60, 2
 
 
 class Subproblem:
-    """It deals in *rows*: the pieces in units of their usual variation, with the far tails compressed.
+    """A design's *merit* is an exact penalty function, in units of the objective's usual variation nearby.
 
-    The objective's are 0 at the design nearest the origin, and the limits' hold at or below 0.
+    *Prices* hold, for each piece, how much of the objective a unit of violation costs.
     """
 
     def __init__(self, surrogate: Surrogate, run: Run) -> None:
         self._surrogate, self._run = surrogate, run
         P, self._objective = surrogate.observed, run.owners == 0
-        changes = abs(P[: 2 * run.n_var + 5] - P[0])
-        units = np.maximum(
-            np.median(changes, axis=0),
-            0.05 * np.partition(changes, -len(changes) // 4, axis=0)[-len(changes) // 4],
-        )
-        self._units = np.where(units > 0, units, changes.max(axis=0) + 1e-12 * abs(P[0]) + 1 / HUGE)
+        changes = np.sort(abs(P[: 2 * run.n_var + 5] - P[0]), axis=0)
+        units = np.maximum(changes[len(changes) // 2], 0.05 * changes[3 * len(changes) // 4])
+        self._units = np.where(units > 0, units, changes[-1] + 1e-12 * abs(P[0]) + 1 / HUGE)
         highest = P[0, self._objective].argmax()
-        self._units[self._objective] = self._units[highest]
+        self._units[self._objective] = self._unit = self._units[highest]
         self._offsets = self._objective * P[0, highest]
-        self._bands = bands(run)
+        self._insets = INSET * bands(run)
         self._seen = surrogate.relevance.pieces[: PIECES_PER_VARIABLE * run.n_var + MORE_PIECES]
         self._has_rules = run.rules(surrogate.X[:1]).size > 0
 
-    def merits(self, P: Floats, penalty: float) -> Floats:
-        rows = np.arcsinh((P - self._offsets) / self._units)
-        broken = rows[:, ~self._objective].clip(0).sum(axis=1)
-        return np.asarray(rows[:, self._objective].max(axis=1) + penalty * broken)
+    def merits(self, P: Floats, prices: Floats | None = None) -> Floats:
+        count, usual = np.count_nonzero(self._objective), self._unit / self._units
+        prices = USUAL_PRICE * usual if prices is None else np.maximum(prices, LEAST_PRICE * usual)
+        penalties = np.maximum(P[:, count:], 0) @ prices[count:].clip(max=HUGE)
+        return np.asarray((P[:, :count].max(axis=1) - self._offsets[0] + penalties) / self._unit)
 
-    def predicted(self, X: Floats, optimism: float, penalty: float) -> Floats:
-        """The merits that the surrogate expects, with a price on the risk of failure."""
-        merits = self.merits(self._surrogate.pieces(X, self._optimism(optimism)), penalty)
-        risks = self._surrogate.risk(np.vstack([self._surrogate.X[:1], X]))
-        return merits + 10 * (risks[1:] > max(risks[0], 0) + 1e-3)
+    def predicted(self, X: Floats, optimism: float, prices: Floats | None = None) -> Floats:
+        """The merits that the surrogate expects. Designs that look too likely to fail come after all others."""
+        merits = self.merits(self._surrogate.pieces(X, self._optimism(optimism)), prices)
+        if self._surrogate.has_failures:
+            risks = self._surrogate.risk(np.vstack([self._surrogate.X[:1], X]))
+            merits += (1 + np.ptp(merits)) * (risks[1:] > max(risks[0], 0) + 1e-3)
+        return merits
 
     def _optimism(self, optimism: float) -> Floats | float:
         """Caution is for the limits alone."""
@@ -64,15 +67,17 @@ class Subproblem:
         return each
 
     def best_within(self, start: Floats, box: Floats, region: Ellipsoid, optimism: float) -> Solution:
+        """The best design, with a multiplier for each piece."""
         surrogate, seen, each = self._surrogate, self._seen, self._optimism(optimism)
-        units, objective = self._units[seen], self._objective[seen]
-        inside = np.where(self._bands[seen], INSET * self._bands[seen], CLEARANCE * units * ~objective)
-        offsets, allowed_risk = self._offsets[seen] - inside, max(surrogate.risk_at(region.centre)[0], 0)
+        units, offsets = self._units[seen], (self._offsets - self._insets)[seen]
+        allowed_risk, steepness = max(surrogate.risk_at(region.centre)[0], 0), 1 / units
 
         def rows_at(x: Floats) -> tuple[Floats, Floats]:
+            """The far tails are compressed, since an output may span decades."""
             pieces, slopes = surrogate.at(x, each)
             scaled = (pieces[seen] - offsets) / units
-            rows, jacobian = np.arcsinh(scaled), slopes[seen] / (units * np.hypot(1, scaled))[:, None]
+            steepness[:] = 1 / (units * np.hypot(1, scaled))
+            rows, jacobian = np.arcsinh(scaled), slopes[seen] * steepness[:, None]
             if surrogate.has_failures:
                 risk, risk_slopes = surrogate.risk_at(x)
                 rows, jacobian = np.append(rows, risk - allowed_risk), np.vstack([jacobian, risk_slopes])
@@ -81,13 +86,18 @@ class Subproblem:
                 rows, jacobian = np.append(rows, rules), np.vstack([jacobian, rule_slopes])
             return rows, jacobian
 
-        pieces, hessian = int(objective.sum()), surrogate.gauss_newton(start)
+        pieces, hessian = int(self._objective[seen].sum()), surrogate.gauss_newton(start)
         iterations = int(ITERATIONS + WITH_LIMITS * (len(seen) > 1) + PER_VARIABLE * len(start))
-        x, multipliers = solve(rows_at, start, box[0], box[1], iterations, region, hessian, pieces)
-        return Solution(x, multipliers[: len(seen) - pieces])
+        iterations *= MORE_ITERATIONS if surrogate.unexplained < NEARLY_EXACT else 1
+        x, found = solve(rows_at, start, box[0], box[1], iterations, region, hessian, pieces)
+        multipliers = np.zeros(len(self._units))
+        multipliers[seen[pieces:]] = (
+            found[: len(seen) - pieces] * steepness[pieces:] / (steepness[0] + 1e-200)
+        )
+        return Solution(x, np.nan_to_num(multipliers).clip(max=HUGE))
 
     def rounded(
-        self, x: Floats, box: Floats, region: Ellipsoid, optimism: float, penalty: float, rng: Generator
+        self, x: Floats, box: Floats, region: Ellipsoid, optimism: float, prices: Floats, rng: Generator
     ) -> Floats:
         """`x` with its integers rounded in many ways, and the real variables solved again for the best."""
         run, moving = self._run, (self._run.levels > 0) & (box[0] < box[1])
@@ -96,7 +106,7 @@ class Subproblem:
         if run.levels.all():
             return X
         X = X[np.sort(np.unique(X, axis=0, return_index=True)[1])]
-        chosen = dict.fromkeys([0, *self.predicted(X, optimism, penalty).argsort()[:RESOLVED].tolist()])
+        chosen = dict.fromkeys([0, *self.predicted(X, optimism, prices).argsort()[:RESOLVED].tolist()])
         solved = []
         for start in X[list(chosen)]:
             there = region._replace(centre=np.where(run.levels, start, region.centre))

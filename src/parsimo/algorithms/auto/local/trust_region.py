@@ -41,8 +41,7 @@ class TrustRegion(NamedTuple):
     #: The region's shape, with a determinant of 1, and the surrogate's hyperparameters.
     metric: Floats | None = None
     tuning: Tuning | None = None
-    #: What a unit of violation costs.
-    penalty: float = 10.0
+    prices: Floats | None = None
     #: Its successes that are yet to be judged, the designs proposed since the last verdict, and its misses in a row.
     news: tuple[int, ...] = ()
     unjudged: int = 0
@@ -105,7 +104,7 @@ class TrustRegion(NamedTuple):
     def _judged(self, surrogate: Surrogate, subproblem: Subproblem, context: Context) -> "TrustRegion":
         """Move the centre to the design of best merit, and resize the region."""
         assert self.metric is not None
-        merits = subproblem.merits(surrogate.observed, self.penalty)
+        merits = subproblem.merits(surrogate.observed, self.prices)
         was = int(np.argmax(surrogate.ids == self.centre))
         eligible = np.isin(surrogate.ids, (self.centre, *self.news)) & inside(surrogate.X)
         row = int(np.argmin(np.where(eligible, merits, np.inf)))
@@ -162,27 +161,28 @@ class TrustRegion(NamedTuple):
         for optimism in (first, max(first, 0) + BOLD):
             start = centre
             if optimism > 0:
-                start = candidates[subproblem.predicted(candidates, optimism, self.penalty).argmin()]
+                start = candidates[subproblem.predicted(candidates, optimism, self.prices).argmin()]
             box = np.where(run.unordered | ~free, start, [[0], [1]])
             there = region._replace(centre=np.where(run.unordered, start, centre))
             x, multipliers = subproblem.best_within(start, box, there, optimism)
             # An exact penalty must exceed the multipliers.
-            penalty = float(np.clip(2 * multipliers.max(initial=self.penalty / 200), 0.3, 1e4))
-            search = self._replace(penalty=penalty, optimism=optimism)
-            found = subproblem.rounded(x, box, there, optimism, penalty, rng) if run.levels.any() else x[None]
+            prices = np.maximum(2 * multipliers, 0 if self.prices is None else PRICE_FADE * self.prices)
+            search = self._replace(prices=prices, optimism=optimism)
+            found = subproblem.rounded(x, box, there, optimism, prices, rng) if run.levels.any() else x[None]
             if not len(found := _new(found, centre, taken, run)):  # a repeat, or a rule forbids it
                 shorter = centre + (x - centre) * 0.8 ** np.arange(1, 12)[:, None]
                 found = _new(np.vstack([run.snap(shorter), candidates]), centre, taken, run)
             if len(found):
-                merits = subproblem.predicted(np.vstack([centre, found]), optimism, penalty)
+                merits = subproblem.predicted(np.vstack([centre, found]), optimism, prices)
                 design = found[[merits[1:].argmin()]]
-                here = merits[0] if optimism >= 0 else subproblem.predicted(centre[None], PLAIN, penalty)[0]
+                here = merits[0] if optimism >= 0 else subproblem.predicted(centre[None], PLAIN, prices)[0]
                 if here - merits[1:].min() > LEAST_GAIN or not run.take(np.array([self.centre])).feasible[0]:
                     return search, design
         # Even an optimist sees nothing to gain here.
-        return search._shrunk(1 / 3), design
+        return search._shrunk(1 / 4), design
 
 
+PRICE_FADE = 0.3
 KEEP, WIDEST, FADE, LAG = 0.95, 0.7, 0.8, 0.7
 
 
