@@ -83,6 +83,11 @@ def test_reads_numbers_as_c_and_fortran_print_them(text, number):
         "12:30",
         "2*3",
         "1-5",
+        "2 -> 4",
+        "2 to 4",
+        "2 kg, 4 kg",
+        "1 min 30 s",
+        "2; 4",
         "(1.5 +/- 0.1)e3",
         "1.5 +/- 0.1 e3",
         "1.0e0,2.0e-1",
@@ -155,6 +160,13 @@ def test_take_chooses_among_several_values():
     text = 'y = 3\ny = 1\n{"y": 4}\nstep 3: y = 2\n'
     assert [value(text, take=take) for take in ("first", "last", "all")] == [3, 2, [3, 1, 4, 2]]
     assert read("y = 3\nshear y = 1", y={"take": "last"}).failure.kind == "unclear"
+
+
+def test_an_array_is_read_whole_also_over_several_lines():
+    assert value("y = [1.  2.\n 3. ]\n4 5") == [1, 2, 3]
+    assert value("y = 1.0 2.0\n  3.0D0\nz = 4", take="all") == [1, 2, 3]
+    assert value("y = " + "0.25 " * 1000, take="all") == [0.25] * 1000
+    assert "y" not in read("CL / y = 80", "y").values
 
 
 def test_a_name_that_comes_only_after_another_word_is_not_guessed():

@@ -1,6 +1,7 @@
 """Old results cannot vouch for a new simulator."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -86,3 +87,18 @@ def test_a_study_that_never_knew_its_program_resumes_and_knows_it_from_then_on(t
     assert len(run(1, 2).history) == 2
     with pytest.raises(ps.StudyError, match="content of program"):
         run(2, 3)
+
+
+def test_a_script_notices_a_change_in_the_modules_that_its_function_uses():
+    script = (
+        "import helper, settings, parsimo as ps\n"
+        "problem = ps.Problem(lambda x: {'y': helper.LOAD * x}, {'x': ps.Real(0, 1)}, minimize='y')\n"
+        "ps.minimize(problem, settings.BUDGET, 'random', study='run.db', progress=False)"
+    )
+
+    def run(load, budget):
+        write(**{"main.py": script, "helper.py": f"LOAD = {load}", "settings.py": f"BUDGET = {budget}"})
+        return subprocess.run([sys.executable, "-B", "main.py"], capture_output=True, text=True).stderr
+
+    assert not run(500, 2) and not run(500, 3)
+    assert 'module "helper.py"' in run(800, 4)

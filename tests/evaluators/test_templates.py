@@ -103,3 +103,8 @@ def test_arrays_scenarios_and_seeds_are_filled_in():
     history, outputs = result.history, result.history.outputs()
     assert np.array_equal(outputs["y"], history.X[:, 1]) and np.array_equal(list(outputs["all"]), history.X)
     assert sorted(outputs["hot"]) == [-40, -40, 125, 125] and min(outputs["luck"]) >= 0
+
+
+def test_a_design_that_was_asked_for_without_the_template_is_not_run_rounded(tmp_path):
+    command = problem("y = {t:.1f}", ps.Real(0, 1)).function
+    assert "cannot print this design" in command.evaluate({"t": 0.123}, tmp_path, ["y"]).failures[0].reason

@@ -24,7 +24,7 @@ _MOST_LINES = 20
     "--at",
     metavar="NAME=VALUE",
     multiple=True,
-    help="Use this value, not the middle of its range or the first scenario's.",
+    help="Use this value, not that of the start, the middle or the first scenario.",
 )
 def check(file: Path, at: tuple[str, ...]) -> None:
     """Run one evaluation and explain it. No study is stored."""
@@ -44,7 +44,7 @@ def check(file: Path, at: tuple[str, ...]) -> None:
     program = problem.function if isinstance(problem.function, Command) else None
     given = {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in at)}
     scenario = _scenario(problem, given)
-    X = _design(problem, given)
+    X = _design(problem, spec.settings.start, given)
     record = Record(definition)
     record.set(budget=1, seed=0, algorithm=["check", {}], seeded=problem.inputs.takes_seed)
     ids = record.add_designs(X, {}, scenario=scenario)
@@ -107,11 +107,12 @@ def _scenario(problem: "Problem", given: dict[str, str]) -> int:
     return places[0]
 
 
-def _design(problem: "Problem", given: dict[str, str]) -> "Floats":
-    """The middle of the box, or else a design that the rules allow, with the user's values put in."""
+def _design(problem: "Problem", start: Any, given: dict[str, str]) -> "Floats":
+    """The first start, the middle of the box, or else a design that the rules allow, with the user's values put in."""
     import numpy as np
 
     from parsimo.rules import nearest_allowed
+    from parsimo.study.starts import read_starts
     from parsimo.tables.rows import read_variable
     from parsimo.tables.sheets import Sheet
 
@@ -119,6 +120,8 @@ def _design(problem: "Problem", given: dict[str, str]) -> "Floats":
     U = np.random.default_rng(0).random((1_000 if problem.has_rules else 1, len(space.axes)))
     U[0] = 0.5
     X = nearest_allowed(problem.definition)(U)
+    for x in space.rounded(read_starts(start, problem)[:1]):
+        X = np.where(np.isnan(x), X, x)
     for name, value in given.items():
         if name not in space.variables and name not in space.declared:
             known = [*space.declared, *problem.definition.scenarios.names]

@@ -25,7 +25,7 @@ from parsimo.core.variables import Choice, Integer, Variable
 
 from .fatal import fatal_line
 from .files import PathLike, digest, inside, is_inside, read_files, write_files
-from .formats import formats_of, near_misses, uses
+from .formats import formats_of, near_misses, prints_exactly, uses
 from .logged import run_logged
 from .outputs.log import Log
 from .outputs.reading import Reading, read_logs
@@ -220,7 +220,7 @@ class Command:
         return reading.values
 
     def evaluate(self, design: Mapping[str, Any], folder: Path, outputs: Sequence[str]) -> Outcome:
-        problem = self._run(design, folder)
+        problem = self._misprint(design) or self._run(design, folder)
         if not isinstance(problem, MachineFailed):
             with suppress(OSError):
                 if problem:
@@ -228,6 +228,14 @@ class Command:
                         marker.write(str(problem))
                 (folder / STARTED).rename(folder / ENDED)
         return self.outcome(folder, outputs, problem)
+
+    def _misprint(self, design: Mapping[str, Any]) -> EvaluationFailed | None:
+        """A design that was proposed without the simulator may have more digits than a format prints."""
+        for template in self.fillable:
+            for text, name, index, spec in uses(template, design) if template.has_formats else ():
+                if not prints_exactly(design[name] if index is None else design[name][index], spec):
+                    return EvaluationFailed(f"{text} cannot print this design exactly, so it was not run")
+        return None
 
     def _marker(self, design: Mapping[str, Any]) -> str:
         """What was run. How its outputs are read may change before they are."""
@@ -266,7 +274,9 @@ class Command:
         return Logs(folder, [*outputs, *self.outputs])
 
     def read(self, logs: "Logs", outputs: Sequence[str]) -> Reading:
-        return read_logs(lambda file: logs[file or self.output or STDOUT], outputs, self.outputs)
+        return read_logs(
+            lambda file: logs[file or self.output or STDOUT], outputs, self.outputs, [STDOUT, STDERR]
+        )
 
     def _verdict(self, logs: "Logs", problem: EvaluationFailed | None) -> EvaluationFailed | None:
         """Why the run broke off, if it did."""

@@ -10,6 +10,7 @@ FATAL_MESSAGES = (
     # ngspice 39
     "Timestep too small",
     "doAnalyses: ",
+    "Error: Transient op failed",
     "simulation(s) aborted",
     "simulation aborted",
     "simulation interrupted",
@@ -20,6 +21,7 @@ FATAL_MESSAGES = (
     "*ERROR:",
     # XFOIL 6.99
     "VISCAL:  Convergence failed",
+    "VISCAL: Convergence failed",
     "SPECCL:  CL convergence failed",
     "SPECAL:  Minf convergence failed",
     "Sequence halted since previous",
@@ -29,11 +31,16 @@ FATAL_MESSAGES = (
     ": Array overflow",
     # OpenFOAM, and the handlers of its crashes
     "FOAM FATAL ",
+    "FOAM aborting",
+    "FOAM exiting",
     "Foam::sigFpe::sigHandler",
     "Foam::sigSegv::sigHandler",
     # gfortran's run-time library, under CalculiX and XFOIL
     "Fortran runtime error",
     "Program received signal SIG",
+    # A shell, when a program inside a script or a pipe has crashed
+    "Segmentation fault",
+    "(core dumped)",
 )
 
 

@@ -72,9 +72,9 @@ def near_misses(
 
 
 def _check_index(placeholder: Placeholder, variable: Variable) -> None:
-    if placeholder.index is not None and not variable.size:
+    if placeholder.element is not None and not variable.size:
         raise InputError(f"names an element, but {placeholder.name} is no array. Give it a size.")
-    if placeholder.index is not None and placeholder.index >= (variable.size or 0):
+    if placeholder.element is not None and placeholder.element >= (variable.size or 0):
         raise InputError(f"is past the end: its {variable.size} elements count from 0.")
 
 
@@ -97,20 +97,20 @@ def _check_format(spec: str, variable: Variable) -> None:
                 f"overflows its width of {form['width']}, as with {text}. "
                 "Widen it, give it fewer digits, or narrow the bounds."
             )
-        exact = written(value, f"{form['precision'] or ''}{form['kind'] or ''}")
-        is_same = (
-            exact == value if isinstance(value, str) else not _is_number(value) or _reads_as(exact, value)
-        )
-        if not is_rounded and not is_same:
-            raise InputError(f"prints {value} as {exact}, which is another design. Give it more digits.")
+        if not is_rounded and not prints_exactly(value, spec):
+            raise InputError(
+                f"prints {value} as {text.strip()}, which is another design. Give it more digits."
+            )
 
 
-def _is_number(value: object) -> bool:
-    return type(value) in (int, float)
-
-
-def _reads_as(text: str, value: float) -> bool:
-    return math.isclose(float(text), value, rel_tol=1e-13)
+def prints_exactly(value: Any, spec: str) -> bool:
+    if isinstance(value, np.ndarray | np.generic):
+        return all(prints_exactly(item, spec) for item in np.ravel(value).tolist())
+    form = FORMAT.fullmatch(spec)
+    text = written(value, f"{form['precision'] or ''}{form['kind'] or ''}" if form else "")
+    return (
+        math.isclose(float(text), value, rel_tol=1e-13) if type(value) in (int, float) else text == str(value)
+    )
 
 
 def _samples(variable: Variable, spec: str) -> list[Any]:

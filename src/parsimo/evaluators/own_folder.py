@@ -182,21 +182,17 @@ class OwnFolder:
 
     def _lock(self, path: str) -> None:
         self._has_locks, byte = True, crc32(os.fsencode(path))
-        try:
+        with suppress(OSError):
             fcntl.lockf(self._locks, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
-        except OSError:
-            began = time.monotonic()
-            try:
-                fcntl.lockf(self._locks, fcntl.LOCK_EX, 1, byte)
-            except OSError as error:
-                if error.errno == errno.EDEADLK:
-                    raise MachineFailed(f"another evaluation is writing {path}") from None
-            if not self._has_waited and time.monotonic() - began > 1:
-                self._has_waited = True
-                print(
-                    f"Evaluations take turns, since all write {path}. Give it a relative name.",
-                    file=sys.stderr,
-                )
+            return
+        if not self._has_waited:
+            self._has_waited = True
+            print(f"Evaluations take turns at writing {path}. Give it a relative name.", file=sys.stderr)
+        try:
+            fcntl.lockf(self._locks, fcntl.LOCK_EX, 1, byte)
+        except OSError as error:
+            if error.errno == errno.EDEADLK:
+                raise MachineFailed(f"another evaluation is writing {path}") from None
 
 
 def _stamp(path: "str | os.PathLike[str]") -> Stamp:

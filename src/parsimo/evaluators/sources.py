@@ -10,37 +10,27 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.machinery import EXTENSION_SUFFIXES
 from itertools import islice
 from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
 
 from .files import digest
 
 MODULE = 'the content of module "{}"'
 
-#: Their script is the simulator, or a later argument is. An update of the system must not end a study.
-_RUNNERS = re.compile(
-    r"(?:ba|da|z|k|t?c)?sh|(?:python|pypy)[\d.]*|perl|ruby|node|julia|Rscript|octave|matlab|java|[gm]?awk"
-    r"|env|nice|nohup|time|timeout|stdbuf|taskset|mpirun|mpiexec|srun|xvfb-run|wine|uv"
-    r"|cat|cp|mv|ln|rm|mkdir|echo|printf|true|sleep|sed|grep|head|tail|tee"
+#: A later argument is the simulator. An update of the system must not end a study, so these do not count.
+_INTERPRETERS = re.compile(
+    r"(?:ba|da|z|k|t?c)?sh|(?:python|pypy)[\d.]*|perl|ruby|node|julia|Rscript|octave|java"
 )
-_SCRIPTS = {
-    ".py",
-    ".sh",
-    ".bash",
-    ".pl",
-    ".rb",
-    ".js",
-    ".jl",
-    ".r",
-    ".m",
-    ".awk",
-    ".tcl",
-    ".lua",
-    ".jar",
-    ".exe",
-}
+_LAUNCHERS = re.compile(r"env|nice|nohup|time|timeout|stdbuf|taskset|mpirun|mpiexec|srun|xvfb-run|wine|uv")
+_TOOLS = re.compile(r"[gm]?awk|cat|cp|mv|ln|rm|mkdir|echo|printf|true|sleep|sed|grep|head|tail|tee|touch")
+#: Any other file that an argument names may be one that the program writes.
+_SCRIPTS = re.compile(
+    r"\.(?:py|(?:ba)?sh|pl|rb|js|jl|r|m|awk|tcl|lua|jar|exe|cir|sp|net|lib|inp|geo|mos?)", re.I
+)
 _SYSTEM = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/")
 _SHELL_WORD = re.compile(r"[\w./+-]{2,200}")
 _DYNAMIC = re.compile(rb"importlib|__import__|runpy")
@@ -65,12 +55,16 @@ def program_parts(commands: Iterable[Sequence[str]], base: Path) -> dict[str, st
     """A digest of each program and script that the commands name, and of those that such a script names."""
     found: dict[str, Path] = {}
     for words in commands:
-        runs_next = bool(_RUNNERS.fullmatch(Path(words[0]).name))
+        role = "command"
         for number, word in enumerate(words):
-            if path := _program(word, base, is_command=number == 0 or runs_next):
-                found[word], runs_next = path, False
+            if _INTERPRETERS.fullmatch(name := Path(word).name):
+                role = "script"
+            elif _TOOLS.fullmatch(name):
+                role = "argument"
+            elif path := _program(word, base, role):
+                found[word], role = path, "argument"
             elif number and " " in word:  # as after sh -c
-                found |= _called_by(word, base)
+                found, role = found | _called_by(word, base), "argument"
         if "-m" in words[:-1] and Path(words[0]).name.startswith("python"):
             module = words[words.index("-m") + 1]
             found |= {os.path.relpath(path, base): path for path in Modules(base).named(module, [base])}
@@ -86,20 +80,20 @@ def program_parts(commands: Iterable[Sequence[str]], base: Path) -> dict[str, st
     return parts | module_parts([path for path in found.values() if path.suffix == ".py"], base)
 
 
-def _program(word: str, base: Path, is_command: bool) -> Path | None:
-    if _RUNNERS.fullmatch(Path(word).name) or "\0" in word:
+def _program(word: str, base: Path, role: str) -> Path | None:
+    if "\0" in word or any(kind.fullmatch(Path(word).name) for kind in (_INTERPRETERS, _LAUNCHERS, _TOOLS)):
         return None
-    if is_command and os.sep not in word and (found := on_path(word)):
+    if role == "command" and os.sep not in word and (found := on_path(word)):
         return Path(found)
     path = base / word
-    is_program = os.path.isfile(path) and (path.suffix.lower() in _SCRIPTS or os.access(path, os.X_OK))  # noqa: PTH113  any text is safe here
-    return path if is_program else None
+    is_program = role == "script" or _SCRIPTS.fullmatch(path.suffix) or os.access(path, os.X_OK)
+    return path if is_program and os.path.isfile(path) else None  # noqa: PTH113  any text is safe here
 
 
 def _called_by(script: str, base: Path) -> dict[str, Path]:
     """Any word may be a program. The system's are left out, since a script is full of its tools."""
     words = islice(dict.fromkeys(_SHELL_WORD.findall(re.sub(r"(?m)^\s*#.*", "", script))), _MOST_WORDS)
-    programs = {word: _program(word, base, is_command=True) for word in words}
+    programs = {word: _program(word, base, "command") for word in words}
     return {word: path for word, path in programs.items() if path and not str(path).startswith(_SYSTEM)}
 
 
@@ -108,6 +102,41 @@ def module_parts(scripts: Sequence[Path], base: Path) -> dict[str, str]:
         MODULE.format(os.path.relpath(path, base)): content_digest(path)
         for path in Modules(base).imported_by(scripts)
     }
+
+
+def function_parts(function: Any) -> dict[str, str]:
+    """The modules under the working folder, or the script's, that a function comes from or refers to.
+
+    The script itself does not count: it also holds the budget, and all else that may change between runs.
+    """
+    roots = {Path.cwd(), Path(sys.path[0]).absolute()}
+    files, seen, queue = {}, set(), [function]
+    while queue:
+        if id(value := queue.pop()) in seen:
+            continue
+        seen.add(id(value))
+        if isinstance(value, partial):
+            queue += [value.func, *value.args]
+            continue
+        name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+        if name == "__main__" and isinstance(value, FunctionType):
+            used = _global_names(value.__code__) & value.__globals__.keys()
+            queue += [value.__globals__[name] for name in used]
+        elif isinstance(name, str) and name != "__main__" and name.partition(".")[0] != "parsimo":
+            file = Path(getattr(sys.modules.get(name), "__file__", None) or "")
+            for root in roots if file.is_file() and "site-packages" not in file.parts else ():
+                if file.is_relative_to(root) and not file.is_relative_to(Path(os.__file__).parent):
+                    files[file] = root
+    parts: dict[str, str] = {}
+    for file, root in files.items():
+        parts |= {MODULE.format(file.relative_to(root)): content_digest(file)} | module_parts([file], root)
+    return parts
+
+
+def _global_names(code: CodeType) -> set[str]:
+    return set(code.co_names).union(
+        *(_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType))
+    )
 
 
 class Modules:

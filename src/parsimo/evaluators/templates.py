@@ -23,7 +23,7 @@ class Placeholder(NamedTuple):
     #: As it is written, with its braces.
     text: str
     name: str
-    index: int | None
+    element: int | None
     spec: str
 
 
@@ -35,6 +35,7 @@ class Template:
         self._pieces: list[str | Placeholder] = []
         for number, piece in enumerate(_BRACES.split(text)):
             self._pieces.append(_placeholder(piece, self._pieces[-1]) if number % 2 else piece)
+        self.has_formats = any(placeholder.spec for placeholder in self.placeholders)
 
     @classmethod
     def of_file(cls, data: bytes, source: str) -> "Template":

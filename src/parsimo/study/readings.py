@@ -14,7 +14,7 @@ import numpy as np
 
 from parsimo.core.arrays import Ints
 from parsimo.core.definition import Definition
-from parsimo.core.fingerprints import READING, changed_parts, difference
+from parsimo.core.fingerprints import READING, changed_parts, difference, differences
 from parsimo.core.outcome import Failure, Outcome, as_cells, read_outputs
 from parsimo.core.problem import Problem
 from parsimo.evaluators.command import Command, log_tail
@@ -22,6 +22,7 @@ from parsimo.evaluators.formats import uses
 from parsimo.evaluators.outputs.choosing import Unclear, line_to_add
 from parsimo.evaluators.outputs.quantities import converted
 from parsimo.evaluators.outputs.spec import OutputSpec
+from parsimo.evaluators.sources import function_parts
 from parsimo.journal.record import Record
 
 from .failures import lacks_outputs
@@ -40,6 +41,8 @@ def known_simulator(record: Record) -> dict[str, str]:
 def simulator_changes(record: Record, problem: Problem) -> Iterator[str]:
     """Those after which the stored results no longer hold."""
     before, now = known_simulator(record), problem.definition.simulator
+    if not now and (modules := record.settings.get("modules")):
+        yield from differences(modules, function_parts(problem.function))
     if not before or not now:  # people in the loop, and ask/tell, come without the simulator
         return
     names = _by_part(record, problem.definition)
@@ -102,7 +105,7 @@ def hold(record: Record, ids: Ints, outcome: Outcome, start: float, end: float, 
     failure = outcome.failures.get(0)
     if not failure or failure.kind != "unclear":
         return False
-    about = {"reason": failure.reason, "folder": failure.folder, "when": [start, end, worker]}
+    about: dict[str, Any] = {"reason": failure.reason, "folder": failure.folder, "when": [start, end, worker]}
     about |= {"values": values, "units": outcome.units} if values else {}
     record.set(held=_held(record) | {str(ids[0]): about})
     return True
@@ -204,6 +207,8 @@ def note_simulator(record: Record, problem: Problem) -> None:
     """For a study that meets its simulator for the first time, or for the first time in this release."""
     if not known_simulator(record):
         record.set(simulator=problem.definition.simulator or None)
+    if not problem.definition.simulator and (modules := function_parts(problem.function)):
+        record.set(modules=record.settings.get("modules", {}) | modules)
     if isinstance(problem.function, Command) and "strict_from" not in record.settings:
         record.set(strict_from=len(record.results))
 

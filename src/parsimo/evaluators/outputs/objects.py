@@ -14,6 +14,7 @@ _KEY = re.compile(r'"([^"\n]{1,200})"\s*+:')
 _NEXT_OBJECT = re.compile(r"\n ?[{}]|\Z")
 #: An error in the whole text costs a pass over it, so after this many only single lines are tried.
 _MOST_ERRORS = 20
+_LONGEST_LINE = 2**20
 _DECODER = json.JSONDecoder()
 
 
@@ -32,14 +33,16 @@ def _objects(text: str) -> Iterator[tuple[int, list[tuple[str, tuple[Any, str]]]
     errors = place = 0
     while match := _START.search(text, place):
         start = match.start()
-        source, offset = (text, 0) if errors < _MOST_ERRORS else (rest_of_line(text, start), start)
+        source, offset = (
+            (text, 0) if errors < _MOST_ERRORS else (rest_of_line(text, start, _LONGEST_LINE), start)
+        )
         try:
             parsed, end = _DECODER.raw_decode(source, start - offset)
             members, place = _members(parsed), end + offset
         except (ValueError, RecursionError) as error:
             # The value of an earlier step must not stand in for one that cannot be read, such as C's nan.
             errors += 1
-            line = rest_of_line(text, start)
+            line = rest_of_line(text, start, _LONGEST_LINE)
             after = None if line.rstrip().endswith("}") else _NEXT_OBJECT.search(text, start)
             place = after.start() if after else start + len(line)
             reason = f"in broken JSON ({error if not offset else 'it does not parse'})"

@@ -21,6 +21,11 @@ _JOINED = re.compile(r"(?:\w|[\w)\]][./*+^-]|(?:^|\s)--?|[$@])$")
 _LTSPICE = re.compile(
     r" ++[^\s=]++=(?:\S+ +AT (\S+)|\((\S+?),-?0\S?\)|(\S+))(?: +(?:at \S+|FROM \S+ TO \S+))?\s*"
 )
+#: An array goes on over the following lines of numbers, as NumPy and Fortran wrap it.
+_ROW_START = re.compile(r"\s*(?:\[\s*[-+.\d]|[-+.\d]\S*+\s+[-+.\d])")
+_ROW = re.compile(
+    r".*+(?:(?<!\])\n[ \t]*+(?:[-+]?(?:\.?\d|nan|inf)[-+\d.eEdD]*+[ \t,]*+)++\]?$)*+", re.I | re.M
+)
 _NO_VALUE = re.compile(r"\s*(?:fail|error|n/?a\b|none|null|undefined|diverge|not )", re.IGNORECASE)
 _FAILED_MEASUREMENT = re.compile(r'meas\w* \w+ +(\S+) .*failed!|measurement "(.+)" fail\'ed')
 _EARLIER_PAIR = re.compile(r"[=:]\s*[-+.\d]\S* ?$")
@@ -82,7 +87,9 @@ class Pairs:
             if qualifier is None:
                 continue
             value = rest_of_line(text, sign.end())
-            if sign[3] == ":":
+            if _ROW_START.match(value) and (row := _ROW.match(text, sign.end())):
+                value = " ".join(row[0].split())
+            elif sign[3] == ":":
                 if not before.strip() and (measurement := _LTSPICE.fullmatch(value)):
                     # WHEN prints "v(out)=2.5 AT time" and means the time. FIND prints "at".
                     value = measurement[measurement.lastindex or 0]
@@ -127,6 +134,8 @@ def _qualifier(before: str, in_capitals: bool) -> str | None:
         return None
     if _OTHER.fullmatch(word.rstrip(":")):
         return word
+    if word in ("/", "*", "+", "^", "-") and (operand := head.rpartition(" ")[2])[-1:].isalpha():
+        return "" if word == "-" and (_TAG.fullmatch(operand) or operand.isupper()) else f"{operand} {word}"
     if word == "and" and (first := _PAIR.search(head)):
         return _qualifier(head[: first.start()], in_capitals)
     is_unit = _EARLIER_PAIR.search(head + " ") and COMMON_UNIT.fullmatch(word)

@@ -40,6 +40,11 @@ _BASE = (
 _FACTOR = rf"{_PREFIX}?{_BASE}(?:(?:\^|\*\*)?-?\d|[\u00b2\u00b3])?"
 #: Common units, for places where a word may as well be something else.
 COMMON_UNIT = re.compile(rf"-|(?:1?/)?{_FACTOR}(?:[/*.\u00b7 -]\(?{_FACTOR}\)?)*")
+#: 250 -> 400, 250 MPa, 400 MPa, 1 min 30 s, 3 to 4
+_SECOND_VALUE = re.compile(
+    rf"(?:\s*(?:[,;/*+\u2192]|[=-]+>)\s*|\s+(?:(?:to|and|or)\s+)?)[-+]?\.?\d[\d.]*+(?:[eEdD][-+]?\d+)?"
+    rf"(?: ?(?:{COMMON_UNIT.pattern})(?!\w|\s*[=:])|\s*(?:[,;(]|[=-]+>|$))"
+)
 
 
 class Quantity(NamedTuple):
@@ -97,7 +102,8 @@ def read_row(text: str) -> tuple[float, ...] | None:
 
 
 def _unit(rest: str) -> str | None:
-    if _PART_OF_NUMBER.match(rest):
+    """None if what follows the number is no unit, or goes on to a second value."""
+    if _PART_OF_NUMBER.match(rest) or _SECOND_VALUE.match(rest):
         return None
     if _END.match(rest) or _PROSE.match(rest := rest.strip()):
         return ""
@@ -110,6 +116,8 @@ def _unit(rest: str) -> str | None:
             break
         words.append(spelled)
         rest = rest[len(spelled) :]
+        if _SECOND_VALUE.match(rest):
+            return None
         if _END.match(rest) or _PROSE.match(rest := rest.removeprefix(" ")):
             break
     return " ".join(words) or None

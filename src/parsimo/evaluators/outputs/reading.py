@@ -10,7 +10,7 @@ from parsimo.core import limits
 from parsimo.core.errors import closest, listed
 from parsimo.core.outcome import Failure
 
-from .choosing import Chosen, Unclear, Unreadable, choose
+from .choosing import Chosen, Unclear, Unreadable, choose, line_to_add
 from .log import Log
 from .spec import OutputSpec
 
@@ -32,9 +32,15 @@ class Reading:
 
 
 def read_logs(
-    log_of: Callable[[str | None], Log], wanted: Sequence[str], specs: Mapping[str, OutputSpec]
+    log_of: Callable[[str | None], Log],
+    wanted: Sequence[str],
+    specs: Mapping[str, OutputSpec],
+    elsewhere: Sequence[str] = (),
 ) -> Reading:
-    """`log_of` gives a file's text, and for None the main log. Unused outputs are kept where they are clear."""
+    """`log_of` gives a file's text, and for None the main log. Unused outputs are kept where they are clear.
+
+    A missing output is looked for in the files `elsewhere`, only to say so.
+    """
     reading, needed = Reading(), set(wanted)
     unclear, unreadable, missing = [], [], []
     for name in dict.fromkeys([*wanted, *specs]):
@@ -60,7 +66,12 @@ def read_logs(
     elif missing:
         spec = specs.get(missing[0], _PLAIN)
         others = [name for name in reading.values if name not in needed]
-        reading.failure = Failure(_lack(missing, spec, log_of(spec.file), others))
+        lines = [
+            f"\nIt is in {file}. Add this under [outputs]: {line_to_add(missing[0], spec, file=file)}"
+            for file in elsewhere
+            if next(log_of(file).sightings(missing[0], spec), None)
+        ]
+        reading.failure = Failure(_lack(missing, spec, log_of(spec.file), others) + "".join(lines))
     return reading
 
 

@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 from .quantities import Quantity
 
-_LONGEST_LINE = 1_000_000
-
 
 class Sighting(NamedTuple):
     place: int
@@ -16,9 +14,9 @@ class Sighting(NamedTuple):
     qualifier: str = ""
 
 
-def rest_of_line(text: str, place: int) -> str:
-    end = text.find("\n", place, place + _LONGEST_LINE)
-    return text[place : end if end >= 0 else place + _LONGEST_LINE]
+def rest_of_line(text: str, place: int, most: int = 400) -> str:
+    end = text.find("\n", place, place + most)
+    return text[place : end if end >= 0 else place + most]
 
 
 def start_of_line(text: str, place: int, most: int = 200) -> str:
