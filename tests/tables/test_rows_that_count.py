@@ -145,3 +145,20 @@ def test_arrays_and_scenarios_go_out_with_ask_and_come_back_with_tell(cli):
     assert "Stored 2" in cli("tell", "run.db", "results.csv").out
     history = ps.load("run.db").history
     assert_allclose(history.outputs()["stress"], stress[history.id])
+
+
+def test_rows_in_grams_are_never_compared_with_kilograms():
+    def problem(**outputs):
+        return ps.Problem(
+            ps.Command(["echo", "y = 2 kg"], outputs=outputs), {"t": ps.Real(0, 1)}, maximize="y"
+        )
+
+    Path("old.csv").write_text("t,y (g)\n0.5,1500\n")
+    with pytest.raises(ps.ParsimoError, match='"y" came in kg, but earlier in g'):
+        minimize(problem(), 1, warm_start="old.csv", study="run.db")
+    for study in ("run.db", "new.db"):
+        result = minimize(problem(y={"unit": "kg"}), 1, warm_start="old.csv", study=study)
+        assert result.evaluated.Y[:, 0].tolist() == [1.5, 2]
+    Path("old.csv").write_text("t,y\n-,mm\n0.5,1500\n")
+    with pytest.raises(ps.InputError, match='has y in "mm", but the study has it in kg'):
+        minimize(problem(y={"unit": "kg"}), 1, warm_start="old.csv")

@@ -1,6 +1,6 @@
 """Evaluated designs in the user's units and signs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -48,9 +48,9 @@ class Designs:
             yield self.definition.space.design(x) | {name: _plain(value) for name, value in values.items()}
 
     @property
-    def simulator(self) -> dict[str, str]:
-        """The fingerprint of the simulator that the study knows."""
-        return dict(self._record.settings.get("simulator") or self.definition.simulator)
+    def settings(self) -> Mapping[str, Any]:
+        """Those of the study."""
+        return self._record.settings
 
     def take(self, rows: Any) -> "Designs":
         return Designs(self._record, self._rows[rows])

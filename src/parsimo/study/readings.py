@@ -123,6 +123,7 @@ def _values(record: Record, outcome: Outcome) -> dict[str, Any]:
 
 def _compare_units(record: Record, outcome: Outcome) -> bool:
     """900 Hz must not beat 1.2 kHz. Returns whether this alone makes the outcome unclear."""
+    _adopt_table_units(record, outcome)
     known, failure = record.settings.get("units", {}), outcome.failures.get(0)
     if failure and failure.kind == "unclear":
         return False
@@ -143,6 +144,14 @@ def _compare_units(record: Record, outcome: Outcome) -> bool:
     if new and is_sound:
         record.set(units=known | new)
     return False
+
+
+def _adopt_table_units(record: Record, outcome: Outcome) -> None:
+    """Rows that came in grams are no match for a program that turns out to print kilograms."""
+    known = record.settings.get("units", {})
+    for name, stated in record.settings.get("table_units", {}).items():
+        if name not in known and converted(1.0, outcome.units.get(name, ""), stated) not in (None, 1.0):
+            record.set(units=(known := known | {name: stated}))
 
 
 def _change_of_unit(record: Record, name: str, unit: str) -> str:

@@ -13,7 +13,7 @@ from parsimo.core.layout import Layout
 from parsimo.core.outcome import Outcome
 from parsimo.core.reading import user_path
 from parsimo.core.variables import Choice
-from parsimo.evaluators.outputs.quantities import converted
+from parsimo.evaluators.outputs.quantities import COMMON_UNIT, converted
 from parsimo.journal.record import Record
 from parsimo.journal.store import is_database
 from parsimo.tables.csv_input import read_csv
@@ -43,7 +43,10 @@ def open_source(source: Any, definition: Definition) -> Source:
         source = load(path)
     if isinstance(source, Result | Designs):
         designs = source.evaluated if isinstance(source, Result) else source
-        return Source(_of_study(designs, definition, name), designs.simulator)
+        return Source(
+            _of_study(designs, definition, name),
+            designs.settings.get("simulator") or designs.definition.simulator,
+        )
     if hasattr(source, "columns") and hasattr(source, "index"):
         arrays = [column.to_numpy() for _, column in source.items()]
         return Source(Sheet(name, list(source.columns), arrays, list(source.index), expected))
@@ -53,15 +56,16 @@ def open_source(source: Any, definition: Definition) -> Source:
 
 
 def convert_units(outcome: Outcome, sheet: Sheet, record: Record) -> None:
-    """Where both the sheet and the simulator state an output's unit, the simulator's counts."""
+    """To the simulator's unit of each output, or while that is unknown, to the first that a table stated."""
     layout, simulator = outcome.layout or Layout(record.definition.outputs), known_simulator(record)
     for name, columns in layout.slices.items():
         declared = json.loads(simulator.get(READING.format(name), "{}")).get("unit")
-        unit, target = (
-            sheet.unit(sheet.elements(name)[0]),
-            declared or record.settings.get("units", {}).get(name),
-        )
-        if not target or unit.strip("-\u2013") in ("", target):
+        stated = record.settings.get("table_units", {})
+        unit = sheet.unit(sheet.elements(name)[0]).strip("-\u2013")
+        target = declared or record.settings.get("units", {}).get(name) or stated.get(name)
+        if not target and COMMON_UNIT.fullmatch(unit):
+            record.set(table_units=stated | {name: unit})
+        if not target or unit in ("", target):
             continue
         if (values := converted(outcome.Y[:, columns], unit, target)) is None:
             raise InputError(
@@ -106,6 +110,8 @@ def _of_study(designs: Designs, definition: Definition, name: str) -> Sheet:
         np.asarray(column, dtype=object) if isinstance(column, list) else column
         for column in columns.values()
     ]
-    sheet = Sheet(name, list(columns), arrays, designs.id.tolist(), expected)
+    known = designs.settings.get("table_units", {}) | designs.settings.get("units", {})
+    units = [known.get(key.partition("[")[0], "") for key in columns]
+    sheet = Sheet(name, list(columns), arrays, designs.id.tolist(), expected, units)
     sheet.notes = notes
     return sheet
