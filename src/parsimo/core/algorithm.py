@@ -212,6 +212,10 @@ class Algorithm(ABC, Generic[State]):
         """Take in the successes since the last proposal: at least one, in any order, already in `run.done`."""
         return state
 
+    def revise(self, state: State, run: Run, rng: Generator) -> State:
+        """Go on after the formulas have changed a little, and with them F and G. The outputs are as they were."""
+        return self.start(run, rng)
+
     def final_population(self, state: State, run: Run) -> Points | None:
         """The method's own final population. None stands for the best points of the whole run."""
         return None

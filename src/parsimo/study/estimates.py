@@ -147,7 +147,7 @@ class _Estimator:
         site, table = _rounds(self._record, tally, places)
         Y, kin = table.reshape(len(table), -1), np.tile(np.arange(table.shape[2]), table.shape[1])
         order = self._by_urgency(self._found.mean[origin], table)
-        means = Means(self._sites[near], site, Y, centre, order, kin, self._settings, 15)
+        means = Means(self._sites[near], site, Y, centre, order, kin, self._settings, 6)
         self._settings = means.settings
         is_complete = tally.complete[places]
         mean, error = (found[is_complete].reshape(-1, *table.shape[1:]) for found in means.at_sites())

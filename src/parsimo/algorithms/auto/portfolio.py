@@ -25,6 +25,7 @@ from .incumbent import Incumbent, inside
 from .local.quasi_newton import QuasiNewton
 from .local.search import Leader, iteration_length
 from .local.trust_region import TrustRegion
+from .noise import NoisySearch
 from .pareto.acquisition import ExpectedHypervolume
 from .pareto.decomposition import Decomposition
 from .pareto.evolution import ModelEvolution, Variation
@@ -92,6 +93,8 @@ class Entry(NamedTuple):
     weight: Callable[[Run], float] = lambda run: 1.0
     #: After this many iterations' worth of evaluations without a gain, its promise counts half.
     patience: float = np.inf
+    #: The others take each result at its word, so under noise only this kind runs.
+    for_noise: bool = False
 
 
 #: Ties go to the earlier one.
@@ -103,6 +106,7 @@ STRATEGIES = [
     Entry(GlobalStep(), 0.12, lambda run: _modelling(run) * _exploring(run)),
     Entry(Restart(), 0.15, _exploring),
     Entry(Swap(), 0.15, _exploring),
+    Entry(NoisySearch(), 1.0, for_noise=True),
 ]
 #: The same for several objectives.
 PARETO_STRATEGIES = [
@@ -114,6 +118,7 @@ PARETO_STRATEGIES = [
     Entry(Variation("reset"), 0.03),
     Entry(Variation("gaussian"), 0.03),
     Entry(Variation("centroid"), 0.03),
+    Entry(NoisySearch(), 1.0, for_noise=True),
 ]
 
 #: How many of its own evaluations a strategy's gains are remembered for: a few, and more with more variables.
@@ -184,6 +189,10 @@ class Portfolio(Algorithm[State]):
             shares /= shares.sum() or 1
         return Proposal(rng.random(run.n_var), state._replace(strategies=tuple(strategies)))
 
+    def revise(self, state: State, run: Run, rng: Generator) -> State:
+        strategies = tuple(own.reopened() if isinstance(own, Leader) else own for own in state.strategies)
+        return state._replace(standing=self.start(run, rng).standing, strategies=strategies)
+
     def final_population(self, state: State, run: Run) -> Points | None:
         return None if run.n_obj == 1 else population(state.standing.elites(run), run)
 
@@ -195,7 +204,7 @@ def _table(run: Run) -> list[Entry]:
 def _shares(state: State, contexts: list[Context]) -> Floats:
     worth = np.zeros(len(contexts))
     for context, strategy, entry in zip(contexts, state.strategies, _table(contexts[0].run), strict=True):
-        if strategy.applies(context):
+        if entry.for_noise == context.run.noisy and strategy.applies(context):
             waited = state.fruitless[context.source] / entry.patience / iteration_length(context.run)
             gain = entry.prior + max(state.rates[context.source], strategy.promise(context) * 0.5**waited)
             worth[context.source] = gain * entry.weight(context.run)

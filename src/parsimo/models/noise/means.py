@@ -37,19 +37,25 @@ class Means:
         wary: bool = False,
     ) -> None:
         self._sites, known = sites, np.isfinite(Y)
-        self.counts, self._own = _sums(site, known), _sums(site, np.where(known, Y, 0))
+        self.counts, self.own = _sums(site, known), _sums(site, np.where(known, Y, 0))
         with np.errstate(invalid="ignore"):
-            self._own /= self.counts
-        scatter = _sums(site, np.where(known, Y - self._own[site], 0) ** 2)
-        self._exact = _without_noise(self._own, self.counts, scatter)
+            self.own /= self.counts
+        scatter = _sums(site, np.where(known, Y - self.own[site], 0) ** 2)
+        self._exact = _without_noise(self.own, self.counts, scatter)
         self._noise, self.dof = _pooled_noise(Y, self.counts, scatter, kin)
 
         self.models: list[tuple[Ints, NoisyProcess]] = []
         for columns in _groups(Y, order, (self.counts > 0).sum(axis=0) >= FEWEST_SITES):
             lead, rows = int(columns[0]), known[:, columns[0]]
             used, own_site = np.unique(site[rows], return_inverse=True)
-            before = settings.get(lead)
-            effort = steps if before is not None else max(steps, 30) if len(self.models) <= MOST_MODELS else 4
+            before, is_leading = settings.get(lead), len(self.models) < MOST_MODELS
+            if before is not None:
+                effort = steps * is_leading
+            else:  # the same output in another scenario is a good start
+                before = next(
+                    (own.settings for first, own in self.models if kin[first[0]] == kin[lead]), None
+                )
+                effort = 4 * is_leading if before is not None else 30 if is_leading else 8
             model = NoisyProcess(sites[used], own_site, Y[rows][:, columns], origin, before, effort, wary)
             self.models.append((columns, model))
             self.dof[columns] = model.dof
@@ -58,7 +64,7 @@ class Means:
         for columns, _ in self.models:
             self._modelled[columns] = True
         seen = self.counts > 0
-        self._typical = np.where(seen, self._own, 0).sum(axis=0) / seen.sum(axis=0).clip(1)
+        self._typical = np.where(seen, self.own, 0).sum(axis=0) / seen.sum(axis=0).clip(1)
 
     def predict(self, X: Floats) -> Floats:
         """As `NoisyProcess.predict`. A column without a model is taken to be the same everywhere."""
@@ -75,13 +81,13 @@ class Means:
             own_variance = np.where(self._modelled, noise, self._noise) ** 2 / self.counts
             # The rule of James and Stein: move toward the own mean by the share of the gap that is not chance.
             chance = (own_variance - error**2).clip(0)
-            pull = np.nan_to_num(1 - 2 * chance / (self._own - mean) ** 2).clip(0, 1)
+            pull = np.nan_to_num(1 - 2 * chance / (self.own - mean) ** 2).clip(0, 1)
             pull[self.counts < WITNESSES] = 0
-            mean = np.where(pull > 0, mean + pull * (self._own - mean), mean)
+            mean = np.where(pull > 0, mean + pull * (self.own - mean), mean)
             error = np.where(pull > 0, np.sqrt(error**2 + np.sqrt(pull) * chance), error)
         alone = ~self._modelled | (self._exact & (self.counts > 0))
         error = np.where(alone, np.where(self._exact, 0, np.sqrt(own_variance)), error)
-        return np.where(alone, self._own, mean), error
+        return np.where(alone, self.own, mean), error
 
 
 def neighbourhood(sites: Floats, counts: Ints, origin: Floats) -> Ints:

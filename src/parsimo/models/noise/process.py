@@ -23,7 +23,7 @@ WIDTHS = np.array([1e9, 100.0, 25.0, 8.0, 3.0])
 WARP_COST = 3.0
 NOISE_SHARES = np.exp(np.arange(-24.0, 8.0))
 #: Noise hides detail, so length scales are taken to be this much shorter than without it.
-SHORTER = 2.5
+SHORTER = 2.0
 #: The places in `settings`, after the weights of the axes.
 WEIGHTS, SHARES, ROUGH, NOISE, WIDTH = slice(-5), slice(-5, -1), -5, -2, -1
 

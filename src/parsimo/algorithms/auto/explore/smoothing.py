@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from parsimo.core.algorithm import Proposal, Run
+from parsimo.core.algorithm import Proposal
 from parsimo.core.arrays import Floats
-
 from parsimo.core.points import Points
 
 from ..incumbent import fittest
@@ -21,7 +20,7 @@ from ..local.subproblem import Subproblem
 from ..local.trust_region import TrustRegion
 from ..neighbours import spaced
 from ..strategy import Context
-from ..surrogate import MOST_VARIABLES, Surrogate, Tuning
+from ..surrogate import MOST_VARIABLES, Tuning
 
 #: The standard deviation along each axis, at first and at last.
 WIDEST, NARROWEST = 0.2, 0.012

@@ -1,6 +1,6 @@
 """What every local search offers, and the two roles that it plays: leader and rival."""
 
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -17,6 +17,8 @@ HOPELESS = 4.0
 #: It has come to a known optimum when it is this near, along every axis.
 RETURNED = 0.04
 MOST_ITERATIONS = 20
+#: The least radius with which a search goes on after its formulas have changed.
+REOPENED = 0.02
 
 
 class LocalSearch(Protocol):
@@ -75,6 +77,11 @@ class Leader(NamedTuple):
 
     def update(self, told: Points, context: Context) -> "Leader":
         return self._replace(search=self.search.told(told))
+
+    def reopened(self) -> "Leader":
+        """For changed formulas: it keeps what it has learnt of the outputs, and looks for the best design anew."""
+        search: Any = self.search
+        return Leader(search._replace(radius=max(search.radius, REOPENED)))
 
 
 class Rival(NamedTuple):

@@ -1,0 +1,5 @@
+"""The search under noise."""
+
+from .strategy import NoisySearch
+
+__all__ = ["NoisySearch"]

@@ -1,0 +1,5 @@
+"""The search over scenarios."""
+
+from .layer import OverScenarios
+
+__all__ = ["OverScenarios"]

@@ -1,0 +1,124 @@
+"""A study with scenarios, shown to a search as an ordinary `Run`."""
+
+from functools import cached_property
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from parsimo.core.algorithm import Replicates, Run, ScenarioRuns
+from parsimo.core.arrays import Floats, Ints
+from parsimo.core.points import Points
+from parsimo.core.scenario_formulas import as_rounds
+
+from .sheet import Sheet, in_order
+from .transfer import Transfer
+
+#: A study's transfer changes only with its plan, and takes longer to work out than a proposal may.
+_LATEST: WeakKeyDictionary[ScenarioRuns, tuple[object, Transfer]] = WeakKeyDictionary()
+
+
+class Plan(NamedTuple):
+    """All that fixes the values that the search sees."""
+
+    #: The scenarios in which every design runs, and those, these included, that the formulas are applied to.
+    working: Ints
+    watched: Ints
+    #: The anchors of the transfer, and how many successes it knows of.
+    anchors: Ints
+    known: int = 0
+    #: What is added to each limit in the scenarios that do not run, for the error of the transfer.
+    margins: Floats | None = None
+
+
+class View:
+    """Its outputs are those of the working scenarios. The formulas see the others through the transfer."""
+
+    scenarios = None
+
+    def __init__(
+        self, run: Run, scenarios: ScenarioRuns, sheet: Sheet, plan: Plan, designs_left: int
+    ) -> None:
+        self.n_var, self.n_obj, self.n_con, self.n_eq = run.n_var, run.n_obj, run.n_con, run.n_eq
+        self.levels, self.unordered, self.noisy = run.levels, run.unordered, run.noisy
+        self.bounds, self.log, self.numbers = run.bounds, run.log, run.numbers
+        self.snap, self.fresh, self.rules = run.snap, run.fresh, run.rules
+        self._scenarios, self._sheet, self._plan = scenarios, sheet, plan
+        runs = sheet.runs
+        in_working = int(np.isin(runs.scenario, plan.working).sum()) // len(plan.working)
+        self.spent = in_working if run.noisy else len(np.unique(runs.design))
+        self.budget = self.spent + designs_left
+        self._formulas = scenarios.formulas(plan.watched)
+        self.owners = self._formulas.owners
+
+    @cached_property
+    def transfer(self) -> Transfer:
+        plan, scenarios = self._plan, self._scenarios
+        key = plan.anchors.tolist(), plan.known, plan.working.tolist()
+        if scenarios not in _LATEST or _LATEST[scenarios][0] != key:
+            transfer = Transfer(
+                scenarios, self._sheet, plan.anchors, plan.known, plan.working, self.n_obj == 1
+            )
+            _LATEST[scenarios] = key, transfer
+        return _LATEST[scenarios][1]
+
+    @cached_property
+    def done(self) -> Points:
+        return self.take(self._sheet.having(self._plan.working))
+
+    @cached_property
+    def failed(self) -> Points:
+        return self.take(self._sheet.failed)
+
+    @cached_property
+    def pending(self) -> Points:
+        runs = self._sheet.runs
+        ids = runs.design[runs.pending & np.isin(runs.scenario, self._plan.working)]
+        if self.noisy:
+            return self.take(ids[:: len(self._plan.working)])
+        return self.take(in_order(ids[~np.isin(ids, self._sheet.failed) & ~np.isin(ids, self.done.id)]))
+
+    def take(self, ids: Ints) -> Points:
+        X, tags = self._scenarios.places(np.asarray(ids, dtype=np.intp))
+        values = self.highest(self.pieces(X, self.outputs(ids)), self.owners)
+        return Points(ids, X, values[:, : self.n_obj], values[:, self.n_obj :], tags)
+
+    @staticmethod
+    def highest(pieces: Floats, owners: Ints) -> Floats:
+        return np.maximum.reduceat(pieces, owners.searchsorted(np.arange(owners[-1] + 1)), axis=1)
+
+    def outputs(self, ids: Ints) -> Floats:
+        Y = self._sheet.outputs(ids, self._plan.working)
+        return Y.reshape(len(ids), Y.shape[1] * Y.shape[2])
+
+    def spread_out(self, X: Floats, Y: Floats, places: Ints) -> Floats:
+        """(designs, places, outputs). Before there is an anchor, each is like the nearest working scenario."""
+        working, coordinates = self._plan.working, self._scenarios.coordinates
+        Y = Y.reshape(len(Y), len(working), Y.shape[1] // len(working))
+        if np.array_equal(places, working):
+            return Y
+        if len(self._plan.anchors):
+            return self.transfer.outputs(X, Y, places)
+        return Y[:, ((coordinates[places, None] - coordinates[working]) ** 2).sum(axis=2).argmin(axis=1)]
+
+    def pieces(self, X: Floats, Y: Floats) -> Floats:
+        return np.asarray(self._formulas.pieces(X, self.spread_out(X, Y, self._plan.watched)) + self._margins)
+
+    @cached_property
+    def _margins(self) -> Floats | float:
+        plan = self._plan
+        if plan.margins is None or self.noisy:
+            return 0.0
+        return np.asarray(plan.margins[self.owners] * ~np.isin(self._formulas.scenario, plan.working))
+
+    def squares(self, X: Floats, Y: Floats) -> Floats | None:
+        return self._formulas.squares(X, self.spread_out(X, Y, self._plan.watched))
+
+    def replicates(self) -> Replicates:
+        runs, working = self._sheet.runs, self._plan.working
+        rows = runs.done & np.isin(runs.scenario, working) & ~np.isin(runs.design, self._sheet.failed)
+        design, Y = as_rounds(
+            runs.design[rows], working.searchsorted(runs.scenario[rows]), runs.Y[rows], len(working)
+        )
+        X, formulas = self._scenarios.places(design)[0], self._scenarios.formulas(working, split=False)
+        return Replicates(design, X, formulas.pieces(X, Y), formulas.owners)
