@@ -14,7 +14,7 @@ from .quantities import Quantity, converted, read_row
 from .sightings import Sighting, shown_line, start_of_line
 from .spec import OutputSpec
 
-_MOST_COUNTED = 10_000
+_MOST_COUNTED, _MOST_UNASKED = 10_000, 100
 
 
 class Unclear(Exception):
@@ -47,8 +47,8 @@ def line_to_add(name: str, spec: OutputSpec, note: str = "", **more: str) -> str
     return f"{key} = {{ {settings} }}" + f"    # {note}" * bool(note)
 
 
-def choose(log: Log, name: str, spec: OutputSpec, explain: bool = True) -> Chosen | None:
-    """None if the output is not there. Without `explain`, also if it is unclear."""
+def choose(log: Log, name: str, spec: OutputSpec, is_asked_for: bool = True) -> Chosen | None:
+    """None if the output is not there. For one that nobody asked for, also if it is unclear or very frequent."""
     sightings = log.sightings(name, spec)
     first = next(sightings, None)
     if first is None:
@@ -66,14 +66,14 @@ def choose(log: Log, name: str, spec: OutputSpec, explain: bool = True) -> Chose
             raise _unclear(log, name, spec, list(islice(log.sightings(name, spec), _MOST_COUNTED)))
         return _joined(log, name, spec, [first])
     sure = None
-    for sighting in chain([first], sightings):
-        if sighting is not first and not _agree(first, sighting, spec.unit):
+    for count, sighting in enumerate(chain([first], sightings)):
+        if count and (not _agree(first, sighting, spec.unit) or (count > _MOST_UNASKED and not is_asked_for)):
             break
         sure = sure if sighting.qualifier else sighting
     else:
         if sure:
             return _joined(log, name, spec, [sure])
-    if not explain:
+    if not is_asked_for:
         return None
     raise _unclear(
         log, name, spec, [*islice(log.sightings(name, spec), _MOST_COUNTED), sighting][:_MOST_COUNTED]
@@ -81,9 +81,9 @@ def choose(log: Log, name: str, spec: OutputSpec, explain: bool = True) -> Chose
 
 
 def _agree(one: Sighting, other: Sighting, unit: str | None) -> bool:
-    if one.quantity is None or other.quantity is None or one.text == other.text:
-        return one.quantity is other.quantity is None or repr(one.quantity) == repr(other.quantity)
     a, b = one.quantity, other.quantity
+    if a == b or a is None or b is None:
+        return a == b
     if a.unit == b.unit or not (a.unit and b.unit):
         return repr(a.value) == repr(b.value) and a.is_scaled == b.is_scaled
     values = [converted(np.array(q.value), q.unit, unit) if unit is not None else None for q in (a, b)]

@@ -10,7 +10,7 @@ from .sightings import Sighting
 _LINE = re.compile(r"^.*\S.*", re.MULTILINE)
 _WORD = re.compile(r"\S+")
 #: Fortran leaves no space before a minus sign that fills its field.
-_CELL = re.compile(r"(?:[^\s-]|-(?!\d*\.\d)|(?<![\d.])-)+|-(?:[^\s-]|-(?!\d*\.\d)|(?<![\d.])-)+")
+_NO_GAP = re.compile(r"-(?<=[\d.]-)(?=\d*\.\d)")
 _HEADING = re.compile(r'"[^"]*"|[^\s#]\S*(?: ?[(\[][^\s()\[\]]*[)\]](?!\S))?')
 _WITH_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]*)[)\]]")
 _RULE = re.compile(r"[-=_+|:*#\s]*")
@@ -18,7 +18,8 @@ _RULE = re.compile(r"[-=_+|:*#\s]*")
 
 def _cells(line: str, mark: str | None) -> list[str]:
     if mark is None:
-        return _CELL.findall(line.replace("(", " ").replace(")", " "))  # OpenFOAM brackets its vectors
+        line = line.replace("(", " ").replace(")", " ")  # OpenFOAM brackets its vectors
+        return _NO_GAP.sub(" -", line).split()
     return [cell.strip().strip('"') for cell in line.strip().strip("|").removesuffix(mark).split(mark)]
 
 
@@ -85,9 +86,9 @@ class _Header:
 
     def is_row(self, cells: list[str]) -> bool:
         """Numbers, or numbers and labels in a row as wide as the header."""
-        numbers = sum(map(starts_as_number, cells))
         is_full = len(cells) == (self.width or len(self.names)) and "=" not in cells
-        return numbers > 0 and (is_full or numbers == len(list(filter(None, cells))))
+        numbers = map(starts_as_number, filter(None, cells))
+        return any(numbers) if is_full else any(cells) and all(numbers)
 
     def takes_units(self, line: str) -> bool:
         units = [unit.strip("()[]") for unit in (_cells(line, self.mark) if self.mark else line.split())]

@@ -6,6 +6,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import pairwise
 from operator import attrgetter
 
 from .columns import by_heading, by_number
@@ -17,6 +18,7 @@ from .spec import OutputSpec
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _REST_OF_NUMBER = re.compile(r"[eEdDqQ][-+]?\d|\.\d|(?<=[eE])[-+]\d")
+_LINE_OF_JSON = re.compile(r'\n(?=(?:[^\s{].{0,200}?)?\{".*\}$)', re.MULTILINE)
 _WORD = re.compile(r"[^\W\d][\w.()/]{0,60}")
 #: Each costs a pass over a long log, since an unused output too is kept only if it has one value.
 _UNUSED_IN_LONG_LOG = 10
@@ -28,6 +30,7 @@ class Log:
             text = _COLOUR.sub("", text)
         self.text = text.replace("\r\n", "\n").replace("\r", "\n")
         self._wanted = set(wanted)
+        self._parsed: tuple[tuple[int, int] | None, dict[str, list[tuple[str, Sighting]]]] = None, {}
         self._is_long = len(self.text) > BLOCK
 
     @cached_property
@@ -39,16 +42,30 @@ class Log:
         return self._pairs.folded
 
     @cached_property
-    def _json(self) -> dict[str, list[tuple[str, list[Sighting]]]]:
-        """By name in lower case, the sightings under each spelling."""
-        # In a long log that is not one object, most objects are steps that nobody asked for.
-        is_stream = self._is_long and self.text.count("\n{") > 1_000
-        wanted = {name.lower() for name in self._wanted} if is_stream else None
-        spellings: dict[str, list[tuple[str, list[Sighting]]]] = {}
-        if wanted is None or any(f'"{name.rpartition(".")[2]}"' in self.folded for name in wanted):
-            for name, sightings in json_sightings(self.text, wanted).items():
-                spellings.setdefault(name.lower(), []).append((name, sightings))
-        return spellings
+    def _json_spans(self) -> list[tuple[int, int]]:
+        """A long log with an object on each line is parsed in blocks, as far as it is needed."""
+        starts = [0]
+        if (
+            self._is_long
+            and self.text.count('{"') > 1_000
+            and not self.text.lstrip().startswith(("{\n", "[\n"))
+        ):
+            for start in range(BLOCK, len(self.text), BLOCK):
+                if (line := _LINE_OF_JSON.search(self.text, start, start + BLOCK // 2)) is not None:
+                    starts.append(line.start())
+        return list(pairwise([*starts, len(self.text)]))
+
+    def _parse(self, span: tuple[int, int]) -> dict[str, list[tuple[str, Sighting]]]:
+        if self._parsed[0] != span:
+            self._parsed = span, json_sightings(self.text[slice(*span)], span[0])
+        return self._parsed[1]
+
+    def _in_json(self, name: str, backwards: bool, exact_case: bool) -> Iterator[Sighting]:
+        step, key = -1 if backwards else 1, f'{name.lower().rpartition(".")[2]}"'
+        for span in self._json_spans[::step]:
+            if span == self._parsed[0] or self.folded.find(key, *span) >= 0:
+                for spelled, sighting in self._parse(span).get(name.lower(), [])[::step]:
+                    yield from [sighting] * (spelled == name or not exact_case)
 
     @cached_property
     def _spelled_twice(self) -> set[str]:
@@ -56,8 +73,9 @@ class Log:
 
     def unused_names(self) -> list[str]:
         taken = {name.lower() if len(name) > 1 else name for name in self._wanted}
-        paired = self._pairs.names()[-_UNUSED_IN_LONG_LOG if self._is_long else 0 :]
-        names = [*(name for group in self._json.values() for name, _ in group), *paired]
+        names = [found[0][0] for found in self._parse(self._json_spans[-1]).values()]
+        names = names[-_UNUSED_IN_LONG_LOG if len(self._json_spans) > 1 else 0 :]
+        names += self._pairs.names()[-_UNUSED_IN_LONG_LOG if self._is_long else 0 :]
         return [
             name for name in dict.fromkeys(names) if (name.lower() if len(name) > 1 else name) not in taken
         ]
@@ -76,17 +94,14 @@ class Log:
         found = (
             by_number(self.text, column) if isinstance(column, int) else by_heading(self.text, str(column))
         )
-        return reversed(list(found)) if backwards else found
+        return iter(deque(found, maxlen=1)) if backwards else found
 
     def _named(self, name: str, backwards: bool) -> Iterator[Sighting]:
         exact = len(name) == 1 or name.lower() in self._spelled_twice
-        lists = [found for spelled, found in self._json.get(name.lower(), []) if spelled == name or not exact]
-        lists += filter(None, [self._pairs.failed_measurements.get(name.lower())])
+        failed = self._pairs.failed_measurements.get(name.lower(), [])[:: -1 if backwards else 1]
         paired = self._pairs.sightings(name, backwards, exact)
-        if not lists:
-            return paired
-        ordered = [found[::-1] if backwards else found for found in lists]
-        return heapq.merge(paired, *ordered, key=attrgetter("place"), reverse=backwards)
+        in_json = self._in_json(name, backwards, exact)
+        return heapq.merge(paired, in_json, failed, key=attrgetter("place"), reverse=backwards)
 
     def _captured(self, match: re.Match[str]) -> Sighting:
         text, (start, end) = (match[1] or "").strip(), match.span(1) if match[1] else match.span()

@@ -18,14 +18,13 @@ _LONGEST_LINE = 2**20
 _DECODER = json.JSONDecoder()
 
 
-def json_sightings(text: str, wanted: set[str] | None) -> dict[str, list[Sighting]]:
-    """By name, with dots for nesting. With `wanted`, names in lower case, only those are kept."""
+def json_sightings(text: str, offset: int = 0) -> dict[str, list[tuple[str, Sighting]]]:
+    """By name in lower case, with dots for nesting; each with the name as it is spelled."""
     found = defaultdict(list)
     for place, members in _objects(text):
         for name, (value, qualifier) in members:
-            if wanted is None or name.lower() in wanted:
-                shown = value if isinstance(value, str) else json.dumps(value)
-                found[name].append(Sighting(place, _quantity(value), shown, qualifier))
+            shown = value if isinstance(value, str) else repr(value)
+            found[name.lower()].append((name, Sighting(offset + place, _quantity(value), shown, qualifier)))
     return found
 
 

@@ -30,6 +30,8 @@ _NO_VALUE = re.compile(r"\s*(?:fail|error|n/?a\b|none|null|undefined|diverge|not
 _FAILED_MEASUREMENT = re.compile(r'meas\w* \w+ +(\S+) .*failed!|measurement "(.+)" fail\'ed')
 _EARLIER_PAIR = re.compile(r"[=:]\s*[-+.\d]\S* ?$")
 
+#: Which digits a prefix has does not matter, so lines that differ only in them are judged once.
+_ZEROS = str.maketrans("123456789", "0" * 9)
 #: After these, the name is that of another quantity, or of an input.
 _OTHER = re.compile(
     r"max(imum)?|min(imum)?|mean|average|avg|rms|delta|yield|allow(able|ed)|limit|target|required|reference"
@@ -83,7 +85,7 @@ class Pairs:
             before, sign = start_of_line(text, place), _AFTER_NAME.match(text, end)
             if not sign or (exact_case and text[place:end] != name):
                 continue
-            qualifier = _qualifier(before, text[place:end].isupper()) if before else ""
+            qualifier = _qualifier(before.translate(_ZEROS), text[place:end].isupper()) if before else ""
             if qualifier is None:
                 continue
             value = rest_of_line(text, sign.end())

@@ -56,7 +56,7 @@ def read_logs(
             unreadable += [str(error)] * (name in needed)
     for name in log_of(None).unused_names()[: limits.EXTRA_OUTPUTS]:
         with suppress(Unclear, Unreadable):
-            if chosen := choose(log_of(None), name, _PLAIN, explain=False):
+            if chosen := choose(log_of(None), name, _PLAIN, is_asked_for=False):
                 reading.add(name, chosen, None)
     if unclear:
         more = [f"{len(unclear) - 10:,} more outputs are unclear too."] * (len(unclear) > 10)
