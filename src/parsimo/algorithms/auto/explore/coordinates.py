@@ -40,6 +40,8 @@ class Coordinates(NamedTuple):
     moves: tuple[int, ...] = ()
     base: int = -1
     finished_at: int = -1
+    #: The lengths of the latest moves to better valleys.
+    hops: tuple[float, ...] = ()
 
     def applies(self, context: Context) -> bool:
         run = context.run
@@ -109,6 +111,8 @@ class Coordinates(NamedTuple):
             elif not np.isnan(places[line, first]):
                 merits[line, first] = second + _rise(run.take(np.array([base])), point, run)
                 if point.id[0] == context.elites.id[0]:
+                    if (hop := abs(places[line, first] - places[line, 0])) > STEPS[0]:
+                        state = state._replace(hops=(*state.hops[-7:], float(hop)))
                     for table in (places, merits):
                         table[line, [0, first]] = table[line, [first, 0]]
                     moves: tuple[int, ...] = ()
@@ -133,28 +137,46 @@ class Coordinates(NamedTuple):
         return self._replace(axes=axes, places=places, merits=merits)
 
     def _next_places(self, run: Run, rng: Generator) -> Floats:
-        """For each line, or NaN. It begins with one place on either side, then those ends that may be better."""
-        levels = run.levels[list(self.axes)]
+        """For each line, or NaN once it is finished."""
+        levels, here = run.levels[list(self.axes)], self.places[:, 0]
         spacing, counts = np.where(levels, 1 / levels.clip(1), 0), (~np.isnan(self.places)).sum(axis=1)
-        places, started = np.full(len(counts), np.nan), (counts > 2) & (counts < MOST_SAMPLES)
-        here = self.places[:, 0]
-        ends = on_cells(
-            np.array([[0.0], [1.0]]) + rng.uniform(0, EDGE, (2, len(here))) * [[1], [-1]], spacing
-        )
-        for end in (*ends, on_cells(rng.random(len(here)), spacing)):
-            is_new = np.fmin.reduce(abs(self.places - end[:, None]), axis=1) > np.where(
-                levels, spacing / 2, EDGE
-            )
-            places = np.where((counts <= 2) & np.isnan(places) & is_new, end, places)
+        places, started = np.full(len(here), np.nan), (counts > 2) & (counts < MOST_SAMPLES)
         if started.any():
             width = counts.max()
             places[started] = next_on_lines(
                 self.places[started, :width], self.merits[started, :width], spacing[started]
             )
+        low, high = np.fmin.reduce(self.places, axis=1), np.fmax.reduce(self.places, axis=1)
+        outside = np.where(
+            low > 1 - high,
+            low * rng.uniform(0, 0.5, len(here)),
+            1 - (1 - high) * rng.uniform(0, 0.5, len(here)),
+        )
+        sizes = np.exp(rng.uniform(*np.log(STEPS), len(here)))
+        luck, unfinished = rng.random(len(here)), (counts <= 2) | ~np.isnan(places)
+        choices = [
+            (
+                outside,
+                (np.maximum(low, 1 - high) > EDGE)
+                & (~unfinished | (rng.random(len(here)) < OUTSIDE))
+                & (counts < MOST_SAMPLES),
+            ),
+            (here + sizes * rng.choice([-1, 1], len(here)), unfinished & ((counts <= 2) | (luck < RANDOM))),
+        ]
+        if self.hops:  # ripples repeat, so a step that paid along one axis may along another
+            hops = rng.choice(self.hops, len(here)) * rng.choice([-1, 1], len(here))
+            choices.insert(0, (here + hops, (counts < MOST_SAMPLES) & (luck > 1 - HOPS) & unfinished))
+        for choice, wanted in [(outside, counts <= 2), *choices[::-1]]:
+            place = on_cells(choice, spacing)
+            is_new = np.fmin.reduce(abs(self.places - place[:, None]), axis=1) > np.maximum(
+                spacing / 2, NEARBY
+            )
+            places = np.where(wanted & is_new & (abs(choice - 0.5) <= 0.5), place, places)
         return places
 
 
-EDGE, TELLING = 0.08, 6
+STEPS, RANDOM, HOPS, OUTSIDE = (0.02, 0.5), 0.2, 0.4, 0.4
+EDGE, TELLING = 0.2, 6
 
 
 def _rise(base: Points, point: Points, run: Run) -> float:

@@ -47,6 +47,8 @@ class Restart(NamedTuple):
 
     def propose(self, n: int, context: Context, rng: Generator) -> Proposal:
         run, rival, best = context.run, self.rival, int(context.elites.id[0])
+        if rival is None and run.n_var > FEW_VARIABLES and rng.random() < LEAPS and not self.scouts:
+            rival, start = Rival(QuasiNewton(best, LEAP_WIDTH, leap=True)), best
         if rival is None:
             if len(self.scouts) < 1 + SCOUTS * min(run.n_var, 10):
                 return Proposal(_scouts(n, context, rng), self)
@@ -54,15 +56,14 @@ class Restart(NamedTuple):
             search = (
                 TrustRegion(start, float(np.clip(RADIUS * room, 0.03, 0.3)), is_remote=True)
                 if run.n_var <= FEW_VARIABLES
-                else QuasiNewton(start, wide=0.35 * (rng.random() < 0.7))
+                else QuasiNewton(start, 0.0)
             )
             rival = Rival(search)
         state = self if self.rival else self._replace(visited=(*self.visited, start)[-REMEMBERED:])
         optima = tuple(dict.fromkeys((*self.optima, best)))[-REMEMBERED:]
         rival, X = rival.step(n, run.take(np.array(optima)).X, context, rng)
         if X is None:
-            ended = Restart(None, state.visited, (*optima, rival.search.centre))
-            return Proposal(_scouts(n, context, rng), ended)
+            return context.nothing(Restart(None, state.visited, (*optima, rival.search.centre)))
         return Proposal(X, state._replace(rival=rival))
 
     def _start(self, run: Run, rng: Generator) -> tuple[int, float]:
@@ -82,7 +83,7 @@ class Restart(NamedTuple):
         return int(points.id[row]), float(room[row])
 
 
-APART = 0.6
+APART, LEAPS, LEAP_WIDTH = 0.6, 0.7, 0.35
 
 
 def _scouts(n: int, context: Context, rng: Generator) -> Floats:

@@ -24,6 +24,7 @@ from .stencil import Stencil, offsets_of, single_moves
 
 FIRST_WIDTH = 0.25
 CHECKED_AXES = 3
+FADING = 0.01
 #: An iteration that moves less than this ends the search.
 SETTLED = 3e-6
 #: Evaluations that the last stencil of a run leaves for its steps.
@@ -40,6 +41,8 @@ class QuasiNewton(NamedTuple):
     fine: float = 0.0
     normalizer: Normalizer = Normalizer()
     curvature: Curvature | None = None
+    #: Take the first step for better or worse, to leave a local optimum for the bottom of the bowl around it.
+    leap: bool = False
     phase: Literal["rest", "noise", "probe", "complete", "step"] = "rest"
     #: This iteration's probes and steps that have succeeded, and how many designs had failed before it.
     probes: tuple[int, ...] = ()
@@ -51,6 +54,8 @@ class QuasiNewton(NamedTuple):
     shares: Floats | None = None
     severity: float = 1.0
     misses: int = 0
+    #: The greatest gain of an iteration since the stencil narrowed.
+    peak: float = 0.0
     stride: float = FIRST_WIDTH
 
     @property
@@ -66,7 +71,7 @@ class QuasiNewton(NamedTuple):
         stride = float(abs(centre.X - run.take(np.array([self.centre])).X).max())
         if self.is_measuring and (self.wide or stride < self.stride):
             return self
-        learnt = self._replace(centre=int(centre.id[0]), phase="rest", steps=None, misses=0)
+        learnt = self._replace(centre=int(centre.id[0]), phase="rest", steps=None, misses=0, peak=0.0)
         return learnt._replace(
             stride=max(stride / 3, self.stride, SETTLED), radius=max(self.radius, stride / 3)
         )
@@ -108,6 +113,8 @@ class QuasiNewton(NamedTuple):
         if self.steps is None:
             return self._modelled(x, view, context), none
 
+        if self.leap and self.tried:
+            return QuasiNewton(self.tried[0], 0.0, self.fine, stride=1e-3), none
         X, Y = view.read((self.centre, *self.tried))
         if self.shares is None and self.wide and self.steps.trials == 1 and not any(self.normalizer):
             normalizer = better_normalizer((self.centre, *self.probes), self.tried, run)
@@ -189,16 +196,18 @@ class QuasiNewton(NamedTuple):
             return self._resized(rested, stride, skill)
         before, after = Y[[0, best], 1:].clip(0).sum(axis=1)
         stuck = after > 0.7 * before > 0
+        fading = min(gain / (FADING * self.peak + 1e-300), 1) if self.peak and not before else 1
         settled = 0 < stride < SETTLED and (not after or stuck)
         misses = self.misses + 1 if stride < SETTLED / 100 else 0
         return rested._replace(
             severity=min(self.severity * 5, 1e6) if stuck else max(self.severity / 2, 1),
             misses=misses,
+            peak=max(self.peak, gain),
             stride=0.0
             if settled or misses > 1
             else self.stride / 10
             if stuck
-            else max(stride, self.stride / 4),
+            else max(stride * max(fading, 0.01), self.stride / 10),
         )
 
     def _resized(self, rested: "QuasiNewton", stride: float, skill: float) -> "QuasiNewton":

@@ -16,9 +16,9 @@ from ..strategy import SOURCE, Context
 HOPELESS = 4.0
 #: It has come to a known optimum when it is this near, along every axis.
 RETURNED = 0.04
-MOST_ITERATIONS = 20
 #: The least radius with which a search goes on after its formulas have changed.
 REOPENED = 0.02
+MOST_ITERATIONS, RETURN_STRIDES = 20, 0.5
 
 
 class LocalSearch(Protocol):
@@ -104,9 +104,12 @@ class Rival(NamedTuple):
             self._replace(search=search, spent=self.spent + len(X)),
             run.take(np.array([search.centre])),
         )
-        if not search.stride or centre.id[0] == best.id[0] or distance(centre.X, optima) < RETURNED:
+        if search.is_measuring and search.centre == self.search.centre:
+            return rival, X
+        returned = distance(centre.X, optima) < min(RETURNED, RETURN_STRIDES * search.stride)
+        if not search.stride or centre.id[0] == best.id[0] or returned:
             return rival, None
-        if self.spent < iteration_length(run) or (centre.id[0] == self.search.centre and search.is_measuring):
+        if self.spent < iteration_length(run):
             return rival, X
         lags = violation((centre + best).G, run)
         lag = float(centre.F[0, 0] - best.F[0, 0] if best.feasible[0] else lags[0] - lags[1])

@@ -28,7 +28,7 @@ PLAIN, SAFE, BOLD = 0.0, -1.5, 1.0
 LEAST_GAIN = 1e-6
 #: The models learn from this many points for each variable and a few more, up to the most.
 POINTS_PER_VARIABLE, MORE_POINTS, MOST_POINTS = 4, 15, 130
-CANDIDATES = 40
+CANDIDATES, TUNING_STEPS, CYCLE = 40, 1, 2
 
 
 class TrustRegion(NamedTuple):
@@ -76,7 +76,7 @@ class TrustRegion(NamedTuple):
         if (lacking := min(_fewest_points(run), run.budget // 3 + 1) - len(run.done)) > 0:
             return self, self._scattered(origin, max(lacking - context.awaited, n), run, rng)
         fit = partial(Surrogate, run) if self.is_remote else context.surrogate
-        surrogate = fit(np.union1d(ids, run.failed.id[-2:]), origin, self.tuning)
+        surrogate = fit(np.union1d(ids, run.failed.id[-2:]), origin, self.tuning, TUNING_STEPS)
         subproblem = Subproblem(surrogate, run)
         region = self._replace(metric=surrogate.metric(), tuning=surrogate.tuning)
         region = region._judged(surrogate, subproblem, context)
@@ -137,7 +137,7 @@ class TrustRegion(NamedTuple):
         if pending:
             return safe if pending == 1 and safe else rng.uniform(0.3, 2.0) * BOLD
         if self.misses:
-            return (PLAIN, safe, BOLD)[self.misses % 3] if safe else BOLD * (self.misses % 2)
+            return (PLAIN, safe, BOLD)[self.misses % 3] if safe else BOLD * (self.misses % CYCLE == CYCLE - 1)
         return safe if self.optimism > safe and not run.take(np.array([self.centre])).feasible[0] else PLAIN
 
     def _region(self, centre: Floats, run: Run) -> Ellipsoid:
