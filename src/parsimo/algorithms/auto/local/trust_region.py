@@ -69,6 +69,10 @@ class TrustRegion(NamedTuple):
 
     def step(self, n: int, context: Context, rng: Generator) -> tuple["TrustRegion", Floats]:
         run = context.run
+        if self.prices is not None and len(self.prices) != len(
+            run.owners
+        ):  # more scenarios have come to bind
+            return self._replace(prices=None).step(n, context, rng)
         origin = run.take(np.array([self.centre])).X[0]
         count = min(POINTS_PER_VARIABLE * run.n_var + MORE_POINTS, MOST_POINTS)
         transform = None if self.metric is None else np.linalg.cholesky(self.metric)
@@ -138,7 +142,11 @@ class TrustRegion(NamedTuple):
             return safe if pending == 1 and safe else rng.uniform(0.3, 2.0) * BOLD
         if self.misses:
             return (PLAIN, safe, BOLD)[self.misses % 3] if safe else BOLD * (self.misses % CYCLE == CYCLE - 1)
-        return safe if self.optimism > safe and not run.take(np.array([self.centre])).feasible[0] else PLAIN
+        return (
+            safe
+            if safe and self.optimism > safe and not run.take(np.array([self.centre])).feasible[0]
+            else USUAL
+        )
 
     def _region(self, centre: Floats, run: Run) -> Ellipsoid:
         """It always reaches an integer's next values."""
@@ -182,7 +190,7 @@ class TrustRegion(NamedTuple):
         return search._shrunk(1 / 4), design
 
 
-PRICE_FADE = 0.3
+PRICE_FADE, USUAL = 0.3, 0.0
 KEEP, WIDEST, FADE, LAG = 0.95, 0.7, 0.8, 0.7
 
 
