@@ -59,7 +59,7 @@ _OUTPUT_NOTES = """
 @argument("file", metavar="[STUDY.toml]", type=Path, required=False)
 @option("--template", type=Path, help="An input file of your program, with {name} placeholders.")
 @option("--command", help='How to run your program, such as "ngspice -b amp.cir".')
-@option("--example", metavar="NAME", help="Copy out an example (truss, opamp) as a folder.")
+@option("--example", metavar="NAME", help="Copy out an example, such as truss, beam, airfoil or opamp.")
 def init(file: Path | None, template: Path | None, command: str | None, example: str | None) -> None:
     """Write a commented study file to start from, or copy out an example."""
     if example:

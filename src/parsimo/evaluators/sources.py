@@ -37,11 +37,17 @@ _DYNAMIC = re.compile(rb"importlib|__import__|runpy")
 _TEXT_BYTES = 2**22
 _MOST_WORDS = 300
 _MOST_FOLDERS = 2_000
+_OWN_FOLDER = Path(sys.executable).parent
+
+_found: dict[tuple[str, str], str] = {}
 
 
 def on_path(name: str) -> str | None:
     """This Python's folder comes last, so that "python" is always found."""
-    return shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)]))
+    search = name, f"{os.environ.get('PATH', os.defpath)}{os.pathsep}{_OWN_FOLDER}"
+    if search not in _found and (program := shutil.which(name, path=search[1])):
+        _found[search] = program
+    return _found.get(search)
 
 
 def content_digest(path: Path) -> str:

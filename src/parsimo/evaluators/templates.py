@@ -40,7 +40,7 @@ class Template:
     @classmethod
     def of_file(cls, data: bytes, source: str) -> "Template":
         """UTF-16 and byte-order marks come from editors, and few programs read them. Other bytes stay."""
-        encoding = "utf_8" if data.isascii() and b"\0" not in data else encoding_of(data)
+        encoding = encoding_of(data)
         is_wide = "16" in encoding
         text = data.decode(encoding, "replace" if is_wide else "surrogateescape").removeprefix("\ufeff")
         return cls(text, source, "utf_8" if is_wide else encoding)

@@ -1,0 +1,88 @@
+"""The examples run on the real programs, and a deck that is filled and run by hand gives what was stored."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import parsimo as ps
+
+
+def by_hand(template, best, deck, command):
+    """Python's own format fills it, and a shell runs it."""
+    Path(deck).write_text(Path(template).read_text().format(**best))
+    return subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout
+
+
+def rows(path, width):
+    cells = (line.split() for line in Path(path).read_text().splitlines())
+    return np.array([row for row in cells if len(row) == width and row[0][0].isdigit()], dtype=float)
+
+
+def beam(best):
+    by_hand("beam/beam.inp.tmpl", best, "hand.inp", "ccx hand")
+    assert best["tip"] == rows("hand.dat", 4)[0, 2]
+    # Euler and Bernoulli, who leave out shear and the clamped end's stiffness.
+    ends = np.array([0.6, 0.4, 0.2, 0])
+    compliance = np.sum(-np.diff(ends**3) * 4 / (7e10 * best["width"] * best["height"] ** 3))
+    assert best["tip"] == pytest.approx(-500 * compliance, rel=0.1)
+
+
+def cantilever(best):
+    by_hand("cantilever/truss.inp.tmpl", best, "hand.inp", "ccx hand")
+    assert list(best["tip"]) == list(rows("hand.dat", 4)[:, 2])
+    # Statics gives the force in the first bottom chord under 30 kN at the tip.
+    assert len(best["sxx"]) == 120 and best["sxx"][0] * best["area"][0] == pytest.approx(-250e3, rel=1e-5)
+
+
+def airfoil(best):
+    by_hand("airfoil/keys.txt.tmpl", best, "keys", "xvfb-run -a xfoil < keys")
+    polar = np.loadtxt("polar.txt", skiprows=12)
+    assert [list(best[name]) for name in ("cl", "cd", "cm")] == polar[:, [1, 2, 4]].T.tolist()
+
+
+def opamp(best):
+    log = by_hand("opamp/opamp.cir.tmpl", best, "hand.cir", "ngspice -b hand.cir")
+    for name in ("power", "gain", "ugf", "pm", "slew", "swing", "offset", "area"):
+        assert [best[name]] == [float(text) for text in re.findall(rf"^{name} += +(\S+)", log, re.M)]
+
+
+def amplifier(best):
+    log = by_hand("amplifier/amp.cir.tmpl", best, "hand.cir", "ngspice -b hand.cir")
+    gains = [float(text) for text in re.findall(r"^gain += +(\S+)", log, re.M)]
+    assert len(gains) == 18 and list(best["gain"]) == gains
+
+
+def diode(best):
+    current = np.loadtxt("diode/forward.csv", delimiter=",", skiprows=1)[:, 0]
+    shockley = best["emission"] * 0.025865 * np.log1p(current / best["saturation"])
+    assert_allclose(best["voltage"], shockley + best["resistance"] * current, rtol=1e-3)
+
+
+PROGRAMS = {beam: "ccx", cantilever: "ccx", airfoil: "xfoil xvfb-run", opamp: "ngspice"}
+
+
+@pytest.mark.parametrize("confirm", [beam, cantilever, airfoil, opamp, amplifier, diode])
+def test_an_example_stores_what_its_deck_gives_by_hand(cli, confirm):
+    for program in PROGRAMS.get(confirm, "ngspice").split():
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+    name = confirm.__name__
+    cli("init", "--example", name)
+    assert cli("run", f"{name}/{name}.toml", "--budget", 2, "--algorithm", "random").code == 0
+    history = ps.load(f"{name}/{name}.db").history
+    confirm(next(row for row, failed in zip(history, history.failed, strict=True) if not failed))
+
+
+def test_check_shows_the_filled_lines_and_where_each_output_was_read(cli):
+    Path("deck.tmpl").write_text("* title\ncost = {area[1]:.2f} kg\nhot: {celsius}\nluck = {seed}\n")
+    cli("init", "--template", "deck.tmpl", "--command", "cat deck")
+    study = Path("study.toml").read_text()
+    assert "area = { low = 0.1, high = 1.0, size = 2 }" in study and "seed =" not in study
+    Path("study.toml").write_text(re.sub("celsius = .*", "[scenarios]\ncelsius = [-40, 125]", study))
+    out = cli("check", "study.toml", "--at", "area=0.256", "--at", "celsius=125").out
+    assert "2: cost = 0.26 kg" in out and re.search(r"hot +125 +line 3: hot: 125", out)
