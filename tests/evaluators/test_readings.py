@@ -104,3 +104,12 @@ def test_take_all_widens_earlier_runs_that_printed_one_value_each_time(tmp_path)
     run(g={"take": "all"})
     history = ps.load("run.db").history
     assert not history.failed.any() and np.array_equal(history.feasible, history.X[:, 0] >= 0.5)
+
+
+def test_status_judges_the_limits_in_the_unit_that_the_study_file_states_now(cli):
+    study = 'budget = 1\nminimize = "x"\nconstraints = "p <= 5"\nvariables.x = {low = 0, high = 1}\n'
+    study += 'simulator.command = ["echo", "p = 2 W"]\n'
+    Path("s.toml").write_text(study)
+    assert "met" in cli("run", "s.toml", "--algorithm", "random").out
+    Path("s.toml").write_text(study + 'outputs.p.unit = "mW"')
+    assert "2000" in (status := cli("status", "s.toml").out) and "BROKEN" in status

@@ -12,6 +12,7 @@ from parsimo.core.problem import Problem
 from parsimo.core.reading import user_path
 from parsimo.core.toml_files import Number, Table, Whole, as_list, read_toml
 from parsimo.core.variables import Choice, Integer, Real, Variable
+from parsimo.evaluators.outputs.spec import output_specs, reading_parts
 
 from .cluster_table import ClusterTable
 from .simulator_table import SimulatorTable, Texts
@@ -161,4 +162,6 @@ def read_study(path: str | Path, only_question: bool = False) -> StudySpec:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     problem.sources = sources
+    if only_question:  # the limits are in the units that [outputs] states now
+        problem.definition.simulator = reading_parts(output_specs(settings.outputs))
     return StudySpec(problem, settings, algorithm)

@@ -17,7 +17,6 @@ from typing import Any
 
 from parsimo.core import limits
 from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed
-from parsimo.core.fingerprints import READING
 from parsimo.core.outcome import LOG_TAIL, Outcome, read_outputs
 from parsimo.core.reading import as_text, read_bytes
 from parsimo.core.scenarios import Scenarios
@@ -29,7 +28,7 @@ from .formats import formats_of, near_misses, prints_exactly, uses
 from .logged import run_logged
 from .outputs.log import Log
 from .outputs.reading import Reading, read_logs
-from .outputs.spec import output_spec
+from .outputs.spec import output_specs, reading_parts
 from .sources import on_path, program_parts
 from .templates import Template
 
@@ -76,9 +75,7 @@ class Command:
         self.output = inside(output) if output else None
         self.stdin = inside(stdin) if stdin else None
         self.keep = keep
-        if not isinstance(outputs, Mapping | None):
-            raise InputError('Give outputs as a dict, such as {"residual": {"take": "last"}}.')
-        self.outputs = {name: output_spec(name, table) for name, table in (outputs or {}).items()}
+        self.outputs = output_specs(outputs or {})
         self._fail_on, self._tolerate = _texts("fail_on", fail_on), _texts("tolerate", tolerate)
         self.templates, self._digests = {}, {}
         for name, source in (templates or {}).items():
@@ -141,7 +138,7 @@ class Command:
         parts |= {f'the content of file "{name}"': digest(data) for name, (data, _) in self.files.items()}
         for name, value in (("stdin", self.stdin), ("fail_on", self._fail_on), ("tolerate", self._tolerate)):
             parts |= {name: json.dumps(value)} if value else {}
-        parts |= {READING.format(name): json.dumps(spec.given()) for name, spec in self.outputs.items()}
+        parts |= reading_parts(self.outputs)
         written = {*self.templates, *self._result_files}
         programs = [
             [word for word in words if os.path.normpath(word) not in written] for words in self._words
@@ -243,7 +240,7 @@ class Command:
 
     @cached_property
     def _identity(self) -> str:
-        readings = {READING.format(name) for name in self.outputs}
+        readings = reading_parts(self.outputs)
         return digest(
             json.dumps([part for part in self.fingerprint.items() if part[0] not in readings]).encode()
         )

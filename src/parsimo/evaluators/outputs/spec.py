@@ -1,11 +1,13 @@
 """What the user has said of one output, under [outputs]."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 from parsimo.core.errors import InputError, suggest, whole_number
+from parsimo.core.fingerprints import READING
 
 from ..files import inside
 
@@ -22,6 +24,17 @@ class OutputSpec:
 
     def given(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if value is not None}
+
+
+def output_specs(tables: object) -> dict[str, OutputSpec]:
+    if not isinstance(tables, Mapping):
+        raise InputError('Give outputs as a dict, such as {"residual": {"take": "last"}}.')
+    return {name: output_spec(name, table) for name, table in tables.items()}
+
+
+def reading_parts(specs: Mapping[str, OutputSpec]) -> dict[str, str]:
+    """Their share of a simulator's fingerprint."""
+    return {READING.format(name): json.dumps(spec.given()) for name, spec in specs.items()}
 
 
 def output_spec(name: str, table: object) -> OutputSpec:
