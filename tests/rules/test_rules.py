@@ -9,6 +9,8 @@ import parsimo as ps
 from parsimo.core.expressions import parse_objective
 from parsimo.core.intervals import enclose
 from parsimo.rules.nearest import Repair
+from parsimo.rules.remaining import Remaining
+from parsimo.rules.system import System
 
 TENTHS = ps.Choice([0.3, 0.1, 0.4, 0.2, 0.7])
 
@@ -123,3 +125,23 @@ def test_an_interval_holds_every_value_in_its_box(text):
             a, b = low + rng.uniform(-0.2, 1.2, low.shape).clip(0, 1) * (high - low)
             value = formula({"a": a, "b": b})
             assert not ((value < least) | (value > most)).any()
+
+
+@pytest.mark.parametrize("search", ["_pruned", "_solved"])
+def test_each_proof_finds_just_the_designs_that_a_listing_does(search):
+    rng = np.random.default_rng(3)
+    variables = {"a": ps.Integer(-2, 3), "b": ps.Real(0.1, 0.7, step=0.2), "c": TENTHS, "d": ps.Choice(["x", "y"])}
+    for _ in range(5):
+        terms = rng.permutation(["a", "b", "c", "a", "c", "a * b", "c**2"])[:3]
+        left = " + ".join(f"{rng.integers(-9, 10) / 2} * {term}" for term in terms)
+        rules = [f"{left} {rng.choice(['<', '<=', '==', '>'])} {rng.integers(-9, 10) / 10}", "2 * c - b > 0.1 * a + 0.3"]
+        problem = problem_of(rules, **variables)
+        space = problem.definition.space
+        every = space.from_unit(space.grid())
+        allowed = every[problem.allows(every)]
+        remaining = Remaining(problem.definition, allowed[::2], rng)
+        remaining._system = System(problem.definition, space.declared)
+        remaining._searches = lambda own=remaining: [getattr(own, search)]
+        found = np.vstack([allowed[::2], *remaining])
+        assert remaining.is_complete
+        assert set(map(tuple, found[problem.allows(found)])) == set(map(tuple, allowed))

@@ -88,3 +88,19 @@ def test_a_space_is_exhausted_only_by_the_present_simulator():
     old = minimize(Bar(500, 1).problem(ps.Integer(1, 6)), 10)
     result = minimize(Bar(500, 2).problem(ps.Integer(1, 6)), 10, warm_start=old)
     assert (len(result.history), result.stop_reason) == (6, "exhausted")
+
+
+@pytest.mark.parametrize("algorithm", ["random", "auto"])
+def test_a_guide_is_run_again_in_every_scenario(algorithm):
+    def problem(scale):
+        def bar(area, load):
+            return {"mass": area, "stress": scale * load / area}
+
+        bar.fingerprint = {"the command": f"bar {scale}"}
+        goals = {"minimize": "mass", "constraints": "stress <= 250", "scenarios": {"load": [300, 500, 400]}}
+        return ps.Problem(bar, {"area": ps.Real(1, 10)}, noise=False, **goals)
+
+    old = minimize(problem(1), 60)
+    result = minimize(problem(1.5), 36, algorithm, seed=1, warm_start=old)
+    assert result.history.X[:3, 0].tolist() == [old.best["area"]] * 3
+    assert result.feasible and 3 <= result.best["area"] < 4
