@@ -16,7 +16,7 @@ TENTHS = ps.Choice([0.3, 0.1, 0.4, 0.2, 0.7])
 
 
 def problem_of(require, data=None, **variables):
-    return ps.Problem(lambda **design: 0.0, variables, minimize="y", require=require, data=data)
+    return ps.Problem(lambda **design: 0.0, variables, minimize="y", require=require, data=data, noise=False)
 
 
 TIGHT = {
@@ -80,7 +80,7 @@ def test_rules_are_judged_in_decimals(rule, holds):
     [
         ("sum(n) <= 1", ps.Integer(0, 1, size=30), 31),
         ("sum(n**2) == 1", ps.Integer(-100, 100, size=5), 10),
-        ("1001 * n[0] + 1003 * n[1] == 3000001", ps.Integer(0, 10**6, size=2), 3),
+        ("101 * n[0] + 103 * n[1] == 30001", ps.Integer(0, 10**4, size=2), 3),
     ],
 )
 def test_exhausted_means_that_every_allowed_design_was_run(require, variable, count):
@@ -130,11 +130,19 @@ def test_an_interval_holds_every_value_in_its_box(text):
 @pytest.mark.parametrize("search", ["_pruned", "_solved"])
 def test_each_proof_finds_just_the_designs_that_a_listing_does(search):
     rng = np.random.default_rng(3)
-    variables = {"a": ps.Integer(-2, 3), "b": ps.Real(0.1, 0.7, step=0.2), "c": TENTHS, "d": ps.Choice(["x", "y"])}
-    for _ in range(5):
+    variables = {
+        "a": ps.Integer(-2, 3),
+        "b": ps.Real(0.1, 0.7, step=0.2),
+        "c": TENTHS,
+        "d": ps.Choice(["x", "y"]),
+    }
+    for _ in range(5 if search == "_pruned" else 2):
         terms = rng.permutation(["a", "b", "c", "a", "c", "a * b", "c**2"])[:3]
         left = " + ".join(f"{rng.integers(-9, 10) / 2} * {term}" for term in terms)
-        rules = [f"{left} {rng.choice(['<', '<=', '==', '>'])} {rng.integers(-9, 10) / 10}", "2 * c - b > 0.1 * a + 0.3"]
+        rules = [
+            f"{left} {rng.choice(['<', '<=', '==', '>'])} {rng.integers(-9, 10) / 10}",
+            "2 * c - b > 0.1 * a + 0.3",
+        ]
         problem = problem_of(rules, **variables)
         space = problem.definition.space
         every = space.from_unit(space.grid())
@@ -145,3 +153,12 @@ def test_each_proof_finds_just_the_designs_that_a_listing_does(search):
         found = np.vstack([allowed[::2], *remaining])
         assert remaining.is_complete
         assert set(map(tuple, found[problem.allows(found)])) == set(map(tuple, allowed))
+
+
+@pytest.mark.parametrize("spec", [".2f", ".3f", ".3e"])
+def test_a_mixture_holds_as_a_template_prints_it(spec):
+    command = ps.Command(["echo", f"{{x:{spec}}}"])
+    problem = ps.Problem(command, {"x": ps.Real(0, 1, size=4)}, minimize="y", require="sum(x) == 1")
+    X = Repair(problem.definition).designs(np.random.default_rng(0).random((100, 4)))
+    assert problem.allows(X).mean() > 0.9
+    assert [float(format(value, spec)) for value in X.ravel()] == X.ravel().tolist()

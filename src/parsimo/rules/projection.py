@@ -71,6 +71,8 @@ def _projected(system: System, V: Floats, ease: Floats, is_rounded: bool) -> Flo
         move = _least_move(system, slopes, gaps)
         if (blocked := (at_low & (move < 0)) | (at_high & (move > 0))).any():
             move = _least_move(system, slopes * ~blocked[:, system.variable], gaps)
+        if is_rounded and step > 4 and step % 2:  # full steps can jump to and fro over a printed digit
+            move /= 2 + step % 3
         move = move.clip(-2, 2) * ease[rows] * scale
         V[rows] = np.where(c.log, now * np.exp(move / now), now + move).clip(c.low, c.high)
     return V
