@@ -19,7 +19,7 @@ def bowl(*limits, n_eq=0):
     def outputs(x):
         return [((x - 0.8) ** 2).sum(), *(limit(x) for limit in limits)]
 
-    return ps.Problem.from_function(outputs, [(-1, 1)] * 4, n_ineq=len(limits) - n_eq, n_eq=n_eq)
+    return ps.Problem.from_function(outputs, [(-1, 1)] * 4, n_ineq=len(limits) - n_eq, n_eq=n_eq, noise=False)
 
 
 def run(problem, algorithm, budget):
@@ -36,18 +36,31 @@ def points(ids, f, g, **tags):
     [
         "sapo",
         ps.SAPO(reading="paper"),
+        ps.SAPO(targets="adaptive"),
         ps.GLoSADE(population=12, trials=10, local_neighbours=40),
         ps.FMSADE(population=12),
         ps.MPMLS(subproblems=5),
         "sa-tsde",
     ],
-    ids=["sapo", "sapo-paper", "glosade", "fmsade", "mpmls", "sa-tsde"],
+    ids=["sapo", "sapo-paper", "sapo-adaptive", "glosade", "fmsade", "mpmls", "sa-tsde"],
 )
 def test_it_finds_an_optimum_on_two_limits(algorithm):
     # At (-0.3, 0.1, 0.1, 0.1). Uniform sampling comes no closer than about 10%.
     result = run(bowl(np.sum, lambda x: 1000 * (x[0] + 0.3)), algorithm, 240)
     assert result.feasible
     assert result.best["f1"] == pytest.approx(1.1**2 + 3 * 0.7**2, rel=0.01)
+
+
+@pytest.mark.parametrize("winner", [OBJECTIVE, 0])
+def test_adaptive_sapo_favours_the_target_that_succeeds_and_skips_a_limit_that_is_not_in_the_way(winner):
+    # Even rows improve on the best. Odd ones would be better still, but break the first limit.
+    wins = np.arange(60) % 2 == 0
+    f = np.append(np.where(wins, -np.arange(60), -99), [9.0] * 9)
+    G = np.column_stack([np.append(~wins, [0] * 9), [0] * 60 + [1] * 9]) - 0.5
+    aimed_at = np.append(np.where(wins, winner, OBJECTIVE - winner), [np.nan] * 9)
+    rng = np.random.default_rng(0)
+    drawn = [sapo._drawn_target(f, G, aimed_at, rng) for _ in range(300)]
+    assert set(drawn) == {OBJECTIVE, 0} and drawn.count(winner) > 270
 
 
 @pytest.mark.parametrize("algorithm", ["sa-tsde", ps.FMSADE(population=12)], ids=["sa-tsde", "fmsade"])

@@ -43,6 +43,8 @@ def test_few_variables_are_found_among_many_and_chance_finds_none():
     def fun(X):
         return np.column_stack([X[:, 700] + 4 * (X[:, 40] - 0.5) ** 2, rng.normal(size=len(X))])
 
-    found = analysed(ps.Problem.from_function(fun, [(0, 1)] * 1_000, n_ineq=1, vectorized=True), 200)
+    found = analysed(
+        ps.Problem.from_function(fun, [(0, 1)] * 1_000, n_ineq=1, vectorized=True, noise=False), 200
+    )
     assert found["f1"][0] > 0.9 and set(found["f1"][1]) == {"x41", "x701"}
     assert found["g1"][1] is None

@@ -27,6 +27,10 @@ from .surrogate_de import FEWEST_PARENTS, SurrogateDE, as_evaluated, fit, fresh_
 
 log = logging.getLogger(__name__)
 
+#: For adaptive targets: the weight that a trial loses with each later one for the same target, the rate of success
+#: that is assumed at first, and the odds that are added so that no target is written off.
+FADING, PRIOR_SUCCESS, LEAST_ODDS = 0.1, 0.2, 0.02
+
 
 class State(NamedTuple):
     turn: int = 0  # the place in the round of targets
@@ -38,13 +42,14 @@ class SAPO(SurrogateDE[State]):
     """Pays for one DE trial a step, chosen to improve one target: f, or a single constraint.
 
     `targets` and `mutation` give the paper's ablations: "none" is VUA, "objective" VTO and "constraints" VTC.
+    "adaptive" is ours, not the paper's: each target is drawn by its recent success.
     `reading` settles the three points on which the paper and the authors' program differ.
     """
 
     population: int = 100
     scale: float = 0.5
     crossover: float = 0.9
-    targets: Literal["all", "objective", "constraints", "none"] = "all"
+    targets: Literal["all", "objective", "constraints", "none", "adaptive"] = "all"
     mutation: Literal["both", "rand", "best"] = "both"
     reading: Literal["program", "paper"] = "program"
 
@@ -52,7 +57,7 @@ class SAPO(SurrogateDE[State]):
         check_counts(self, population=FEWEST_PARENTS)
         check_number("scale", self.scale, 0.01, 2)
         check_number("crossover", self.crossover, 0, 1)
-        check_option("targets", self.targets, ("all", "objective", "constraints", "none"))
+        check_option("targets", self.targets, ("all", "objective", "constraints", "none", "adaptive"))
         check_option("mutation", self.mutation, ("both", "rand", "best"))
         check_option("reading", self.reading, ("program", "paper"))
 
@@ -62,7 +67,10 @@ class SAPO(SurrogateDE[State]):
     def propose(self, state: State, run: Run, n: int, rng: Generator) -> Proposal:
         archive = run.done
         f, G = archive.F[:, 0], fold_equalities(archive.G, run.n_eq)
-        target, state = self._next_target(state, G)
+        if self.targets == "adaptive":
+            target = _drawn_target(f, G, archive.tag("target"), rng)
+        else:
+            target, state = self._next_target(state, G)
         watched = slice(None) if target == OBJECTIVE else slice(target, target + 1)
 
         # 1, 2. Rank the archive for this target, and integrate the lists.
@@ -74,7 +82,8 @@ class SAPO(SurrogateDE[State]):
         predicted = fit(archive, training).predict(trials)
         # 5. Prescreen: the feasibility rule, on the target alone if that is a constraint.
         order = feasibility_order(predicted[:, 0], fold_equalities(predicted[:, 1:], run.n_eq)[:, watched])
-        return Proposal(next(fresh_trials(trials, order, run), trials[:0]), state)
+        tags = {"target": target} if self.targets == "adaptive" else {}
+        return Proposal(next(fresh_trials(trials, order, run), trials[:0]), state, **tags)
 
     def _round(self, n_con: int) -> list[int]:
         constraints = list(range(n_con))
@@ -122,3 +131,21 @@ class SAPO(SurrogateDE[State]):
         base[{"best": 0, "both": size, "rand": 2 * size}[self.mutation] :] = best
         mutants = displaced(parents.take(base, axis=0), parents, plus, minus, self.scale)
         return mirror(binomial(np.concatenate([parents, parents]), mutants, self.crossover, rng))
+
+
+def _drawn_target(f: Floats, G: Floats, aimed_at: Floats, rng: Generator) -> int:
+    """By how often each target's trials gave a new best point.
+
+    The constraints share one chance, and only those take part that keep better points from being feasible.
+    """
+    ranks = np.argsort(feasibility_order(f, G))
+    succeeded = ranks == np.minimum.accumulate(ranks)
+    rivals = f < f[(G <= 0).all(axis=1)].min(initial=np.inf)
+    in_the_way = np.flatnonzero(np.count_nonzero(G[rivals] > 0, axis=0) >= FEWEST_PARENTS).tolist()
+    targets, odds = [OBJECTIVE, *in_the_way], []
+    for target in targets:
+        latest = succeeded[aimed_at == target][::-1]
+        weights = FADING * (1 - FADING) ** np.arange(len(latest))
+        success = weights @ latest + PRIOR_SUCCESS * (1 - weights.sum())
+        odds.append((success + LEAST_ODDS) / (1 if target == OBJECTIVE else len(in_the_way)))
+    return int(rng.choice(targets, p=np.divide(odds, sum(odds))))

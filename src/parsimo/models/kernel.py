@@ -116,16 +116,6 @@ def misfit(parameters: Floats, U: Floats, y: Floats, known: Noise = EVEN) -> tup
     return value + surprise @ surprise / 2, gradient
 
 
-def tuned(parameters: Floats, U: Floats, y: Floats, steps: int) -> Floats:
-    """Better parameters, from about `steps` factorizations."""
-    # Short length scales can mimic noise, and no small step leads from there to a smooth and noisy fit.
-    if parameters[:-4].max() > ROUGH_WEIGHT and parameters[-1] < NOISY - 2:
-        noisy = np.append(np.minimum(parameters[:-4], 0), [*PRIOR[0, :3], NOISY])
-        rivals = [descended(start, U, y, steps) for start in (parameters, noisy)]
-        return min(rivals, key=lambda rival: rival[0])[1]
-    return descended(parameters, U, y, steps)[1]
-
-
 def descended(
     parameters: Floats, U: Floats, y: Floats, steps: int, known: Noise = EVEN
 ) -> tuple[float, Floats]:

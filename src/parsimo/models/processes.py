@@ -9,7 +9,7 @@ from parsimo.core.arrays import Bools, Floats, Ints
 
 from .classification import latent_fit
 from .covariance import Covariance, Kernel, matern
-from .warping import HUGE, Warp, straight_warps, warp_candidates
+from .warping import HUGE, Warp, candidate_warps, straight_warps
 
 #: The log likelihood by which a transform must beat the straight line.
 WARP_COST = 2.0
@@ -107,7 +107,7 @@ def _likelihoods(residuals: Floats, units: Floats, present: Bools) -> Floats:
 def _rewarp(warp: Warp, Y: Floats, columns: Ints, allowed: Bools, white: Floats, present: Bools) -> None:
     count, n, Y = len(Y), Y.shape[1], Y[..., columns]
     used = Warp(warp.centre[:, columns].ravel(), warp.width[:, columns].ravel())
-    centres, widths = warp_candidates(Y.swapaxes(0, 1).reshape(n, -1), used)
+    centres, widths = candidate_warps(Y.swapaxes(0, 1).reshape(n, -1), used)
     shape = count, 1, len(columns), -1
     scaled = ((Y[..., None] - centres.reshape(shape)) / widths.reshape(shape)).reshape(count, n, -1)
     T = np.arcsinh(scaled)

@@ -39,35 +39,13 @@ class Warp(NamedTuple):
         return np.asarray(1 / np.hypot(Y.clip(-HUGE, HUGE) - self.centre, self.width))
 
 
-def candidate_warps(y: Floats, centre: float, width: float) -> Warp:
-    """The straight line, then the other transforms worth trying on `y`.
-
-    They include the one in use (`centre` and `width`, or NaN) and its neighbours, so that repeated choices
-    home in on the pole of a true logarithm.
-    """
-    ordered = np.sort(y).clip(-HUGE, HUGE)
-    low, middle, high = ordered[[0, len(y) // 2, -1]]
-    extent = max(high - low, 1 / HUGE)
-    least = extent * 1e-12 if low < middle < high else extent
-    below, above = GAPS * max(middle - low, least), GAPS * max(high - middle, least)
-    centres, widths = [[middle], low - below, high + above], [[extent * STRAIGHT], below / 30, above / 30]
-    for inner in (middle, 0.0) if low < 0 < high else (middle,):  # 0 is where a constraint has its limit
-        centres.append(np.full(len(WIDTHS), inner))
-        widths.append(WIDTHS * max(np.sort(abs(ordered - inner))[len(y) // 2], least))
-    if width < extent * 100 and not low <= centre <= high:
-        edge, factors = np.clip(centre, low, high), np.array([0.75, 0.95, 1.0, 1.05, 1.3])
-        centres.append(edge + (centre - edge) * factors)
-        widths.append(np.full(len(factors), max(abs(centre - edge) / 30, least)))
-    return Warp(np.concatenate(centres), np.concatenate(widths))
-
-
 def straight_warps(Y: Floats) -> Warp:
     """For each column, the transform that leaves it straight."""
     low, high = Y.min(axis=0).clip(-HUGE, HUGE), Y.max(axis=0).clip(-HUGE, HUGE)
     return Warp(Y[0].clip(low, high), STRAIGHT * np.maximum(high - low, 1 / HUGE))
 
 
-def warp_candidates(Y: Floats, used: Warp) -> Warp:
+def candidate_warps(Y: Floats, used: Warp) -> Warp:
     """For each column, along a new last axis: the straight line, then the other transforms worth trying.
 
     They include the one in use and its neighbours, so that repeated choices home in on the pole of a true

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.space import Space
-from parsimo.models.gaussian_process import GaussianProcess, first_settings
+from parsimo.models.covariance import PRIOR, Kernel
+from parsimo.models.processes import Ensemble, regression
+from parsimo.models.warping import Warp
 from parsimo.operators.choosing import farthest_first
 
 _MOST_DESIGNS = 210
@@ -20,6 +22,8 @@ _MOST_INPUTS = 30
 _MOST_CHOICES = 8
 _SPREAD_CELLS = 200_000
 _TUNING_STEPS = 12
+#: With some noise: from a share near none, the search of the likelihood never finds any.
+_FIRST_SHARES = np.append(PRIOR[:3], -4.0)
 
 
 class CrossValidation:
@@ -44,13 +48,15 @@ class CrossValidation:
             test = rows[fold :: self._folds]
             train, columns = np.setdiff1d(rows, test), self._promising(ranks, test)
             seen, unseen = self._inputs[np.ix_(train, columns)], self._inputs[np.ix_(test, columns)]
-            settings = first_settings(len(columns), 1)
-            model = GaussianProcess(seen, y[train, None], settings, seen.mean(axis=0), [0], _TUNING_STEPS)
+            model, centre = _fitted(seen, y[train]), seen.mean(axis=0)
             axes = np.unique(self._axes[columns])
             shuffled = [
                 np.where(self._axes[columns] == axis, rng.permutation(unseen), unseen) for axis in axes
             ]
-            predicted = [model.from_model(model.mean(U))[:, 0] for U in (unseen, *shuffled)]
+            predicted = [
+                model.from_model(model.predict(U[None] - centre, with_doubt=False)[0])[:, 0]
+                for U in (unseen, *shuffled)
+            ]
             errors = np.square(np.interp(predicted, levels, middles) - ranks[test]).sum(axis=1)
             error += errors[0]
             harm[axes] += errors[1:] - errors[0]
@@ -74,6 +80,18 @@ class CrossValidation:
         shapes[1] -= shapes[1].mean(axis=0)
         shapes /= np.linalg.norm(shapes, axis=1, keepdims=True) + 1e-12
         return shapes
+
+
+def _fitted(U: Floats, y: Floats) -> Ensemble:
+    """A model of the offsets from the mean of U."""
+    kernels, unknown = (
+        [Kernel.first(U.shape[1])._replace(shares=_FIRST_SHARES)],
+        Warp(*np.full((2, 1, 1), np.nan)),
+    )
+    offsets, Y = (U - U.mean(axis=0))[None], y[None, :, None]
+    return Ensemble(
+        [regression(offsets, Y, kernels, unknown, _TUNING_STEPS, np.arange(1), np.zeros((1, 1), int))[0]]
+    )
 
 
 def _inputs(space: Space, X: Floats) -> tuple[Floats, Ints]:
