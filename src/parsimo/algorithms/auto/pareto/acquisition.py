@@ -25,7 +25,7 @@ TRAINING, GENERATIONS, CHILDREN = 120, 3, 70
 #: A three-point rule for the expected gain: by how many deviations the outputs beat their means, and how often.
 OPTIMISM, CHANCES = np.array([1.5, 0.0, -1.0]), np.array([0.15, 0.55, 0.3])
 #: The range of how many deviations a polished design keeps from its limits, and how many from its objectives.
-CAUTION, PESSIMISM = (0.6, 2.1), 0.3
+CAUTION, DARING, PESSIMISM = (0.6, 2.1), (-0.5, 1.0), 0.3
 #: How far polishing may move each variable, its iterations, and the most designs of a batch that get it.
 REACH, POLISHING_STEPS, POLISHED = 0.25, 8, 3
 #: With models that know nothing, the price of a polishing step's square.
@@ -41,9 +41,15 @@ class Temper(NamedTuple):
     tail: float
     #: With models that know nothing, the price of the squared distance from the elites.
     straying: float
+    #: The share of the data whose spread shows how far the front might reach.
+    breadth: float
+    #: The chance that a limit which hides its shape is ignored.
+    defiance: float
 
 
-SOBER, BOLD, BOLD_SHARE = Temper(0.5, 2.0, 10.0), Temper(5.0, 0.5, 3.0), 0.25
+SOBER, BOLD, BOLD_SHARE = Temper(0.5, 2.0, 10.0, 0.3, 0.0), Temper(5.0, 0.5, 3.0, 0.95, 0.5), 0.25
+#: The share of proposals in which the front's steep ends count too, which the normalizer takes for strays.
+WHOLE_SHARE = 0.6
 
 
 class ExpectedHypervolume(NamedTuple):
@@ -102,10 +108,15 @@ class Acquisition:
         self._floors = np.where((F - low <= 1e-9 * np.ptp(F, axis=0)).sum(axis=0) > 1, low, -np.inf)
         equality = np.arange(run.n_con) >= run.n_con - 2 * run.n_eq
         self._least_doubt = G.std(axis=0) * np.where(equality, 0.1, 1e-6) + 1 / HUGE
+        # A limit that is reported as a violation shows its shape only to designs that break it.
+        self._hidden = (G.min(axis=0) == 0) & G.any(axis=0)
+        self._heeded = ~(self._hidden & (rng.random(run.n_con) < temper.defiance))
         # A front that has no extent yet in some objective would never be given one, so the data's spread helps.
-        (ideal, scale), spread = Normalizer.of(leaders), np.quantile(F, 0.3, axis=0) - low
+        (ideal, scale), spread = Normalizer.of(leaders), np.quantile(F, temper.breadth, axis=0) - low
+        if rng.random() < WHOLE_SHARE:
+            scale = np.maximum(scale, leaders.max(axis=0) - ideal)
         spread = np.where(spread > 1e-6 * F.std(axis=0), spread, F.std(axis=0) + 1 / HUGE)
-        least = max(1 / len(leaders), 0.4 * float(np.median(scale / spread)))
+        least = max(1 / len(leaders), 0.4 * float(np.quantile(scale / spread, max(temper.breadth, 0.5))))
         self._normalizer = Normalizer(ideal, np.maximum(scale, least * spread))
         known = elites + run.done[-10 * TRAINING :]
         front = np.unique(known.F[known.feasible], axis=0)
@@ -125,9 +136,10 @@ class Acquisition:
 
         F, (hoped, G, feared) = np.split(self._surrogate.quantiles(X, OPTIMISM), [self._run.n_obj], axis=2)
         doubt = np.where(G > 0, abs(G - hoped) / OPTIMISM[0], abs(feared - G)) + self._least_doubt
-        room, tail = -G / doubt, self._temper.tail
-        log_chance = log_ndtr(np.where(room < 0, tail * np.arcsinh(room / tail), room)).sum(axis=1)
-        straying = self._temper.straying * self._blur * squared_distances(X, self._elites.X).min(axis=1)
+        room, tail = -G / doubt, np.where(self._hidden, BOLD.tail, self._temper.tail)
+        log_chance = log_ndtr(np.where(room < 0, tail * np.arcsinh(room / tail), room)) @ self._heeded
+        ordered = ~self._run.unordered
+        straying = self._temper.straying * self._blur * squared_distances(X * ordered, self._elites.X * ordered).min(axis=1)
         floors = np.minimum(self._floors, F[1] + 4 * abs(F[2] - F[1]))  # unless the model is sure
         return self._normalized(np.maximum(F, floors)), log_chance - straying - 10 * (
             self._surrogate.risk(X) > 0
@@ -144,11 +156,11 @@ class Acquisition:
         """
         run, surrogate, rng, (ideal, scale) = self._run, self._surrogate, self._rng, self._normalizer
         owners, relevance, spreads = run.owners, surrogate.relevance, surrogate.observed.std(axis=0)
-        optimism = np.full(len(relevance.direction), -rng.uniform(*CAUTION))
+        optimism = np.full(len(relevance.direction), -rng.uniform(*(DARING if self._hidden.any() else CAUTION)))
         optimism[relevance.outputs[: relevance.n_leading]] = -PESSIMISM  # hope sends idle variables to bounds
         first = surrogate.pieces(start[None], optimism)[0]
         goals = np.flatnonzero(owners < run.n_obj if only is None else owners == only)
-        limits = np.flatnonzero((owners >= run.n_obj) & (spreads > 0))
+        limits = np.flatnonzero(np.append(np.zeros(run.n_obj, bool), self._heeded)[owners] & (spreads > 0))
         limits = limits[smallest(-first[limits] / spreads[limits], MOST_LIMITS + run.n_var)]
         rows, aims, widths = np.append(goals, limits), ideal + z * scale, bands(run)[limits]
         targets = np.append(aims[owners[goals]], np.where(widths > 0, -widths / 4, -2e-6 * spreads[limits]))
@@ -175,12 +187,17 @@ class Acquisition:
         return run.snap(solve(model, np.append(start, step + 1e-9), *box, POLISHING_STEPS).x[None, :-1])
 
     def venture(self) -> Floats:
-        """A design that extends an end of the front, or one from afar, for parts that no small step leads to."""
+        """A design that extends an end of the front, repairs an infeasible one beyond it, or comes from afar."""
         run, rng, X, Z = self._run, self._rng, self._elites.X.clip(0, 1), self._normalized(self._elites.F)
         end = int(rng.integers(run.n_obj))
         if rng.random() < (0.6 if np.isinf(self._floors[end]) else 0.15):
             best = Z[:, end].argmin()
             return self._polished(X[best], Z[best], REACH, end)
+        F, G = np.hsplit(columns_of(self._surrogate.observed, run), [run.n_obj])
+        tempting = np.flatnonzero((G > 0).any(axis=1) & (self._volume.leads(self._normalized(F)).max(axis=1) > 0))
+        if len(tempting) and rng.random() < 0.5:
+            row = rng.choice(tempting)
+            return self._polished(self._surrogate.X[row].clip(0, 1), self._normalized(F[row]), 1)
         other, redrawn = rng.integers(len(X)), rng.random(run.n_var) < rng.uniform(0.3, 1)
         afar = run.snap(np.where(redrawn, rng.uniform(-0.2, 1.2, (1, run.n_var)), X[other]))
         if rng.random() < 2 * self._blur - 0.5:

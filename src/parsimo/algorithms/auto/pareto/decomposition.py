@@ -149,6 +149,8 @@ class Decomposition(NamedTuple):
             return probing, 0.0
         worth = max(plausible, anyway)
         if np.array_equal(stations, self.stations) and self.n_spread > 2 * run.n_obj + 4:
+            if any(descent.phase != "finished" for descent in self.anchors[0].descents):
+                worth = max(0.15 * plausible, anyway)  # a front that may be far from the true one
             enough = min(2 * default_population(run.n_obj), run.budget / 10)
             worth *= (np.isin(context.elites.id, self.spread) & context.elites.feasible).mean() ** 2 / (
                 1 + (self.n_spread / enough) ** 2
