@@ -139,7 +139,11 @@ class Acquisition:
         room, tail = -G / doubt, np.where(self._hidden, BOLD.tail, self._temper.tail)
         log_chance = log_ndtr(np.where(room < 0, tail * np.arcsinh(room / tail), room)) @ self._heeded
         ordered = ~self._run.unordered
-        straying = self._temper.straying * self._blur * squared_distances(X * ordered, self._elites.X * ordered).min(axis=1)
+        straying = (
+            self._temper.straying
+            * self._blur
+            * squared_distances(X * ordered, self._elites.X * ordered).min(axis=1)
+        )
         floors = np.minimum(self._floors, F[1] + 4 * abs(F[2] - F[1]))  # unless the model is sure
         return self._normalized(np.maximum(F, floors)), log_chance - straying - 10 * (
             self._surrogate.risk(X) > 0
@@ -156,7 +160,9 @@ class Acquisition:
         """
         run, surrogate, rng, (ideal, scale) = self._run, self._surrogate, self._rng, self._normalizer
         owners, relevance, spreads = run.owners, surrogate.relevance, surrogate.observed.std(axis=0)
-        optimism = np.full(len(relevance.direction), -rng.uniform(*(DARING if self._hidden.any() else CAUTION)))
+        optimism = np.full(
+            len(relevance.direction), -rng.uniform(*(DARING if self._hidden.any() else CAUTION))
+        )
         optimism[relevance.outputs[: relevance.n_leading]] = -PESSIMISM  # hope sends idle variables to bounds
         first = surrogate.pieces(start[None], optimism)[0]
         goals = np.flatnonzero(owners < run.n_obj if only is None else owners == only)
@@ -194,7 +200,9 @@ class Acquisition:
             best = Z[:, end].argmin()
             return self._polished(X[best], Z[best], REACH, end)
         F, G = np.hsplit(columns_of(self._surrogate.observed, run), [run.n_obj])
-        tempting = np.flatnonzero((G > 0).any(axis=1) & (self._volume.leads(self._normalized(F)).max(axis=1) > 0))
+        tempting = np.flatnonzero(
+            (G > 0).any(axis=1) & (self._volume.leads(self._normalized(F)).max(axis=1) > 0)
+        )
         if len(tempting) and rng.random() < 0.5:
             row = rng.choice(tempting)
             return self._polished(self._surrogate.X[row].clip(0, 1), self._normalized(F[row]), 1)
