@@ -21,7 +21,7 @@ from .evolution import batch_size, varied
 from .front import Normalizer
 from .hypervolume import Hypervolume
 
-TRAINING, GENERATIONS, CHILDREN = 120, 3, 70
+TRAINING, TUNING_STEPS, GENERATIONS, CHILDREN = 120, 2, 3, 70
 #: A three-point rule for the expected gain: by how many deviations the outputs beat their means, and how often.
 OPTIMISM, CHANCES = np.array([1.5, 0.0, -1.0]), np.array([0.15, 0.55, 0.3])
 #: The range of how many deviations a polished design keeps from its limits, and how many from its objectives.
@@ -45,9 +45,11 @@ class Temper(NamedTuple):
     breadth: float
     #: The chance that a limit which hides its shape is ignored.
     defiance: float
+    #: The chance that variables stay on the bounds where most elites have them.
+    loyalty: float
 
 
-SOBER, BOLD, BOLD_SHARE = Temper(0.5, 2.0, 10.0, 0.3, 0.0), Temper(5.0, 0.5, 3.0, 0.95, 0.5), 0.25
+SOBER, BOLD, BOLD_SHARE = Temper(0.5, 2.0, 10.0, 0.3, 0.0, 0.5), Temper(5.0, 0.5, 3.0, 0.95, 0.5, 0.25), 0.25
 #: The share of proposals in which the front's steep ends count too, which the normalizer takes for strays.
 WHOLE_SHARE = 0.6
 
@@ -68,7 +70,7 @@ class ExpectedHypervolume(NamedTuple):
 
     def propose(self, n: int, context: Context, rng: Generator) -> Proposal:
         run, elites, bold = context.run, context.elites, rng.random() < BOLD_SHARE
-        surrogate = Surrogate(run, _training(elites, run), rng.choice(elites.X), self.tuning)
+        surrogate = Surrogate(run, _training(elites, run), rng.choice(elites.X), self.tuning, TUNING_STEPS)
         acquisition = Acquisition(surrogate, elites, BOLD if bold else SOBER, run, rng)
         seeds = [rng.permutation(elites.X)[: CHILDREN // 2], acquisition.venture()]
         seeds += [] if self.scouts is None else [self.scouts]
@@ -118,6 +120,10 @@ class Acquisition:
         spread = np.where(spread > 1e-6 * F.std(axis=0), spread, F.std(axis=0) + 1 / HUGE)
         least = max(1 / len(leaders), 0.4 * float(np.quantile(scale / spread, max(temper.breadth, 0.5))))
         self._normalizer = Normalizer(ideal, np.maximum(scale, least * spread))
+        # Models blur an output that falls steeply onto a bound, so the elites' consensus there is often kept.
+        usual = np.median(elites.X, axis=0)
+        agreed = ((usual == elites.X).mean(axis=0) > 0.5) & np.isin(usual, [0, 1]) & (len(elites) > 2)
+        self._pinned = np.where(agreed & (rng.random() < temper.loyalty), usual, np.nan)
         known = elites + run.done[-10 * TRAINING :]
         front = np.unique(known.F[known.feasible], axis=0)
         self._volume = Hypervolume(self._normalized(front[non_dominated(front)]), temper.margin, rng)
@@ -187,7 +193,9 @@ class Acquisition:
             jacobian = np.vstack([weights @ slopes + 2 * tether * (x - start), slopes, risk_slopes])
             return np.concatenate([[goal], excess - t * pace, [risk]]), np.hstack([jacobian, by_step])
 
-        low, high = (start + np.array([[-reach], [reach]]) * (run.levels == 0)).clip(0, 1)
+        low, high = (
+            start + np.array([[-reach], [reach]]) * ((run.levels == 0) & (start != self._pinned))
+        ).clip(0, 1)
         step = float(np.clip((((first[rows] - targets) / units)[pace > 0] / pace[pace > 0]).max(), -10, 10))
         box = np.append(low, min(step, 0) - 1), np.append(high, step + 1)
         return run.snap(solve(model, np.append(start, step + 1e-9), *box, POLISHING_STEPS).x[None, :-1])
@@ -226,7 +234,8 @@ class Acquisition:
             )
             redrawn = rng.random(children.shape) < rng.choice([0, 0, 1, 3], (CHILDREN, 1)) / (run.n_var + 1)
             anew = np.where(run.unordered, rng.random(children.shape), rng.uniform(-0.2, 1.2, children.shape))
-            children = run.snap(np.where(redrawn, anew, children))
+            children = np.where(redrawn, anew, children)
+            children = run.snap(np.where(np.isnan(self._pinned), children, self._pinned))
             hopes, weights = self._forecast(children)
             X, Z, log_weight = np.vstack([X, children]), np.hstack([Z, hopes]), np.append(log_weight, weights)
             lead = self._volume.leads(Z[1] + hope**2 * (Z[0] - Z[1])) / 0.01

@@ -114,7 +114,11 @@ class Screening(NamedTuple):
         changes = self.ends - self.at_base
         moves = self.significant(np.concatenate([changes, changes[:, :1] - changes[:, 1:]], axis=1))
         moves /= np.maximum(abs(moves).max(axis=(0, 1)), 1e-300)
-        against = np.minimum(moves.max(axis=2), -moves.min(axis=2)).max(axis=1)
+        # The violation counts only if no variable trades the objectives alone: then the limits make the front.
+        among, with_limits = (
+            np.minimum(M.max(axis=2), -M.min(axis=2)).max(axis=1) for M in (moves[..., :-1], moves)
+        )
+        against = among if (among > 0).any() else with_limits
         self = self._replace(conflicts=np.argsort(-against, kind="stable")[: np.count_nonzero(against > 0)])
         waiting, lines = np.flatnonzero((self.touches.sum(axis=1) > 1) & ~self.probed), self.bounds()
         if len(waiting):
