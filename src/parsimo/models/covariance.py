@@ -111,14 +111,36 @@ class Covariance:
             white[self._absent] = 0
         return white
 
-    def improved(self, white: Floats, residuals: Floats) -> list[Kernel]:
-        """Likelier kernels for the columns of `residuals`, which are `white` times the values."""
+    def between(self, A: Floats, B: Floats) -> Floats:
+        """The first kernel on other offsets, without noise. Leading axes are batches."""
+        (rough, squares, products, _, sharpness), weights = self.shares[:, 0, 0, 0], self.weights[0, 0]
+        a, b = A @ self.transform[0], B @ self.transform[0]
+        dot = a @ b.mT
+        smooth = matern(sharpness * (np.vecdot(a, a)[..., None] + np.vecdot(b, b)[..., None, :] - 2 * dot))[0]
+        parabolas = (A * A * (squares * weights**2)) @ (B * B).mT
+        return np.asarray((1 + rough) + rough * smooth + parabolas + dot * (1 + products * dot))
+
+    def improved(
+        self,
+        white: Floats,
+        residuals: Floats,
+        scatter: Floats | float = 0.0,
+        repeats: int = 0,
+        usual_frequency: float = FREQUENCY,
+    ) -> list[Kernel]:
+        """Likelier kernels for the columns of `residuals`, which are `white` times the values.
+
+        Where points are means, `scatter` is each column's sum of squares about them, from so many `repeats`.
+        """
         n = residuals.shape[1] if self._absent is None else (~self._absent).sum(axis=1)[:, None, None]
-        variances = (residuals * residuals).sum(axis=1, keepdims=True) * residuals.shape[2] / n
+        within = scatter / self.shares[3]
+        variances = (
+            ((residuals * residuals).sum(axis=1, keepdims=True) + within) * residuals.shape[2] / (n + repeats)
+        )
         weights = white.mT @ (residuals / np.sqrt(variances + 1e-300))
         # The derivative of the misfit by anything is half the sum of (inverse - fit) times the covariance's.
         inverse, fit = white.mT @ white, weights @ weights.mT
-        shares = self._reweighted(inverse, fit)
+        shares = self._reweighted(inverse, fit, (within / (variances + 1e-300)).sum(axis=(1, 2)), repeats)
 
         (rough, squares, products, _, sharpness), Z = self.shares, self.Z
         W = inverse - fit
@@ -127,7 +149,9 @@ class Covariance:
         by_metric = by_distance + Z.mT @ (W @ Z + (W * self._dot) @ (2 * products * Z))
         by_squares = 2 * squares[:, 0] * (self.S * (W @ self.S)).sum(axis=1)
         frequency = np.array([kernel.frequency for kernel in self.kernels])
-        by_frequency = by_distance.trace(axis1=1, axis2=2) + (frequency - FREQUENCY) / FREQUENCY_DEVIATION**2
+        by_frequency = (
+            by_distance.trace(axis1=1, axis2=2) + (frequency - usual_frequency) / FREQUENCY_DEVIATION**2
+        )
         # A stretch also widens the points, and z is scaled back.
         widening = (by_metric.trace(axis1=1, axis2=2) + by_squares.sum(axis=1)) / Z.shape[1]
         by_metric -= widening[:, None, None] * (self._spreads.mT @ self._spreads)
@@ -142,7 +166,7 @@ class Covariance:
         metrics = [m @ _turn(by_metric[k]) if m.ndim == 2 else m for k, m in enumerate(metrics)]
         return list(map(Kernel, metrics, shares, frequency.tolist(), steps))
 
-    def _reweighted(self, inverse: Floats, fit: Floats) -> Floats:
+    def _reweighted(self, inverse: Floats, fit: Floats, scatter: Floats, repeats: int) -> Floats:
         """MacKay's update: each share grows by what it explains, over what it was expected to."""
         shares, M = np.array([kernel.shares for kernel in self.kernels]), np.array([fit, inverse])
         flat = M.reshape(2, len(shares), -1)
@@ -153,6 +177,8 @@ class Covariance:
         noise = np.vecdot(M.diagonal(axis1=2, axis2=3), self._noise)
         parts = np.array([total + plane, total + smooth, squares, products, noise]).transpose(1, 2, 0)
         parts[..., 1:] *= np.exp(shares)
+        parts[0, :, 4] += scatter
+        parts[1, :, 4] += repeats
         surprise = 2 * (shares - PRIOR) / PRIOR_DEVIATION**2
         surprise = np.column_stack([-surprise.sum(axis=1), surprise])
         parts = np.log(np.maximum(parts, 0) + np.maximum([-surprise, surprise], 0) + 0.1)

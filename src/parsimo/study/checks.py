@@ -80,13 +80,12 @@ class Checks:
         if record.definition.noise is not None or record.noisy or not spent:
             return False
         budget, made = record.settings["budget"], len(record.settings.get("noise_tests", ()))
-        if made:
-            return bool(
-                made == 1
-                and budget - self._n_scenarios >= SECOND_TEST_FROM
-                and spent >= SECOND_TEST_AT * budget
-            )
-        return bool(budget - self._n_scenarios >= FIRST_TEST_FROM)
+        if self._room < self._n_scenarios:  # the rest is needed to complete a design
+            return False
+        if not made:
+            return bool(budget - self._n_scenarios >= FIRST_TEST_FROM)
+        is_time = spent >= SECOND_TEST_AT * (budget - 2 * self._n_scenarios)
+        return bool(made == 1 and budget - self._n_scenarios >= SECOND_TEST_FROM and is_time)
 
     def before_stopping(self) -> Ints:
         """The test for noise that must have run before one run is believed, added now if need be."""

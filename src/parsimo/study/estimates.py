@@ -1,7 +1,7 @@
 """What each complete design gives in each scenario, and how well that is known."""
 
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -108,7 +108,7 @@ class _Estimator:
         self._candidates = np.flatnonzero((usable & ~record.outside.view[tally.id])[self._complete])
         mean, error, confidence = averaged(record, tally)
         self._found, self._plain_confidence = Estimates(mean, error + np.inf, 0 * confidence), confidence
-        self._settings: dict[int, Floats] = {}
+        self._settings: dict[int, Any] = {}
 
     def estimates(self) -> Estimates:
         from parsimo.models.noise.means import MOST_SITES
@@ -147,7 +147,7 @@ class _Estimator:
         site, table = _rounds(self._record, tally, places)
         Y, kin = table.reshape(len(table), -1), np.tile(np.arange(table.shape[2]), table.shape[1])
         order = self._by_urgency(self._found.mean[origin], table)
-        means = Means(self._sites[near], site, Y, centre, order, kin, self._settings, 6)
+        means = Means(self._sites[near], site, Y, centre, order, kin, self._settings, 4)
         self._settings = means.settings
         is_complete = tally.complete[places]
         mean, error = (found[is_complete].reshape(-1, *table.shape[1:]) for found in means.at_sites())

@@ -7,7 +7,7 @@ import numpy as np
 from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.models.distances import smallest
 
-from .process import NoisyProcess
+from .process import NoisyProcess, Settings
 
 #: A model holds this many designs, and this many columns get a model of their own. The others share.
 MOST_SITES, MOST_MODELS = 400, 8
@@ -32,7 +32,7 @@ class Means:
         origin: Floats,
         order: Iterable[int],
         kin: Ints,
-        settings: Mapping[int, Floats],
+        settings: Mapping[int, Settings],
         steps: int,
         wary: bool = False,
     ) -> None:
@@ -50,13 +50,15 @@ class Means:
             used, own_site = np.unique(site[rows], return_inverse=True)
             before, is_leading = settings.get(lead), len(self.models) < MOST_MODELS
             if before is not None:
-                effort = steps * is_leading
+                effort = steps if len(self.models) <= MOST_MODELS else 0
             else:  # the same output in another scenario is a good start
                 before = next(
                     (own.settings for first, own in self.models if kin[first[0]] == kin[lead]), None
                 )
-                effort = 4 * is_leading if before is not None else 30 if is_leading else 8
-            model = NoisyProcess(sites[used], own_site, Y[rows][:, columns], origin, before, effort, wary)
+                effort = 3 * is_leading if before is not None else 16 if is_leading else 8
+            model = NoisyProcess(
+                sites[used], own_site, Y[rows][:, columns], origin, before, effort, is_leading, wary
+            )
             self.models.append((columns, model))
             self.dof[columns] = model.dof
         self.settings = {int(columns[0]): model.settings for columns, model in self.models}
@@ -80,11 +82,12 @@ class Means:
         with np.errstate(all="ignore"):
             own_variance = np.where(self._modelled, noise, self._noise) ** 2 / self.counts
             # The rule of James and Stein: move toward the own mean by the share of the gap that is not chance.
-            chance = (own_variance - error**2).clip(0)
-            pull = np.nan_to_num(1 - 2 * chance / (self.own - mean) ** 2).clip(0, 1)
-            pull[self.counts < WITNESSES] = 0
+            # Among many designs one is bound to be lucky, so the mean takes a wider gap to move than the error.
+            chance, is_witnessed = (own_variance - error**2).clip(0), self.counts >= WITNESSES
+            luck = np.where(is_witnessed, np.nan_to_num(chance / (self.own - mean) ** 2, nan=1), 1)
+            pull = (1 - (2 + 2 * np.log(is_witnessed.sum(axis=0).clip(1))) * luck).clip(0, 1)
             mean = np.where(pull > 0, mean + pull * (self.own - mean), mean)
-            error = np.where(pull > 0, np.sqrt(error**2 + np.sqrt(pull) * chance), error)
+            error = np.where(luck < 0.5, np.sqrt(error**2 + np.sqrt(1 - 2 * luck) * chance), error)
         alone = ~self._modelled | (self._exact & (self.counts > 0))
         error = np.where(alone, np.where(self._exact, 0, np.sqrt(own_variance)), error)
         return np.where(alone, self.own, mean), error

@@ -1,6 +1,6 @@
 """A Gaussian process for the mean of noisy runs.
 
-It differs from `GaussianProcess` in what noise calls for. Repeats are pooled, and tell the size of the noise.
+It differs from `Processes` in what noise calls for. Repeats are pooled, and tell the size of the noise.
 That size may vary from place to place, and outliers count for less. The transform is straight around the
 origin's value, so that means stay unbiased where they matter.
 """
@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import fdtri
 
 from parsimo.core.arrays import Floats, Ints
-from parsimo.models.distances import smallest
-from parsimo.models.kernel import Noise, Terms, descended, first_parameters, whitener
+from parsimo.models.covariance import Covariance, Kernel
+from parsimo.models.distances import smallest, squared_distances
 from parsimo.models.warping import HUGE, Warp
 
 from .variance import REACH, log_variance_fit, outlier_weights
@@ -22,10 +22,24 @@ WIDTHS = np.array([1e9, 100.0, 25.0, 8.0, 3.0])
 #: The log likelihood by which a transform must beat the straight line.
 WARP_COST = 3.0
 NOISE_SHARES = np.exp(np.arange(-24.0, 8.0))
-#: Noise hides detail, so length scales are taken to be this much shorter than without it.
-SHORTER = 2.0
-#: The places in `settings`, after the weights of the axes.
-WEIGHTS, SHARES, ROUGH, NOISE, WIDTH = slice(-5), slice(-5, -1), -5, -2, -1
+#: Noise hides detail, so the Matern term's log frequency is taken to be higher than without it.
+FREQUENCY = 0.4
+#: The places of the rough term and of the noise among a kernel's shares.
+ROUGH, NOISE = 0, 3
+#: A kernel for many columns is tuned on this many of them.
+_TUNED_COLUMNS = 24
+
+
+class Settings(NamedTuple):
+    kernel: Kernel
+    width: float
+
+    @classmethod
+    def first(cls, n_inputs: int) -> "Settings":
+        return cls(
+            Kernel.first(n_inputs)._replace(shares=np.array([0.0, -2, -2, -3]), frequency=FREQUENCY),
+            WIDTHS[0],
+        )
 
 
 class Joint(NamedTuple):
@@ -41,9 +55,9 @@ class Joint(NamedTuple):
 class NoisyProcess:
     """Models the columns of Y, which has a row for each run; `site` is that run's row of `sites`.
 
-    The first column sets the length scales and the pattern of noise for all. `settings` come from an earlier
-    model and get about `steps` steps of likelihood search. A `wary` model expects more detail than it has
-    seen, which keeps a search looking.
+    The columns share a kernel. If they are `alike`, differing only in offset and scale, they also get a
+    transform, a pattern of noise and weights for outliers. `settings` come from an earlier model, and get `steps`
+    steps of likelihood search. A `wary` model expects more detail than it has seen, which keeps a search looking.
     """
 
     def __init__(
@@ -52,12 +66,13 @@ class NoisyProcess:
         site: Ints,
         Y: Floats,
         origin: Floats,
-        settings: Floats | None,
+        settings: Settings | None,
         steps: int,
+        alike: bool = True,
         wary: bool = False,
     ) -> None:
-        self._origin, self._site, self._Y = origin, site, Y.clip(-HUGE, HUGE)
-        self._spread = max(float(np.sqrt(sites.var(axis=0).mean())), 1e-12) / SHORTER
+        self._origin, self._site, self._Y, self._alike = origin, site, Y.clip(-HUGE, HUGE), alike
+        self._spread = max(float(np.sqrt(sites.var(axis=0).mean())), 1e-12)
         self._U = (sites - origin) / self._spread
         near = self._Y[smallest(np.vecdot(self._U, self._U)[site], 9)]
         self._centre = np.median(near, axis=0)
@@ -70,29 +85,29 @@ class NoisyProcess:
         #: What a design has of its own, which its neighbours do not show, as a multiple of the noise.
         self._nugget = 0.0
 
-        self._usual = first_parameters(len(origin))[:-4]
-        self._use(np.append(self._usual, [0, -2, -2, -3, WIDTHS[0]]) if settings is None else settings)
+        self._settings = settings or Settings.first(len(origin))
         for share in [steps // 2] * 2 if settings is None else [steps] * (steps > 0):
             self._solve()
             self._reweigh()
             self._tune(share)
         self.settings = self._settings
         if wary:
-            settings = self.settings.copy()
-            settings[ROUGH] = max(settings[ROUGH], settings[NOISE] + 0.7)
-            settings[WEIGHTS] = np.maximum(settings[WEIGHTS], self._usual - 0.5)
-            self._use(settings)
+            kernel = self.settings.kernel
+            shares, metric = (
+                kernel.shares.copy(),
+                np.maximum(kernel.metric, np.exp(FREQUENCY - 0.5 - kernel.frequency)),
+            )
+            shares[ROUGH] = max(shares[ROUGH], shares[NOISE] + 0.7)
+            frequency = max(kernel.frequency, FREQUENCY - 0.5)
+            self._settings = self.settings._replace(
+                kernel=kernel._replace(shares=shares, frequency=frequency, metric=metric)
+            )
         self._solve()
         for _ in range(2):
             if not self._reweigh():
                 break
             self._solve()
         self._count_outliers_in()
-
-    def _use(self, settings: Floats) -> None:
-        self._settings, self._shares = settings, np.exp(settings[SHARES])
-        self._Z = self._U * np.exp(settings[WEIGHTS])
-        self._terms = Terms.between(self._Z, self._Z)
 
     def _pooled(self, T: Floats) -> tuple[Floats, Floats]:
         """Each site's weighted mean, and the weighted squares about these means."""
@@ -107,31 +122,46 @@ class NoisyProcess:
         self._level, self._unit = T.mean(axis=0), T.std(axis=0) + 1e-300
         self._T = (T - self._level) / self._unit
         self._means, self._scatter = self._pooled(self._T)
-        own = self._nugget + 1 / np.bincount(self._site, self._trust / self._shape)
+        self._own = self._nugget + 1 / np.bincount(self._site, self._trust / self._shape)
         # Repeats that all agree would drive the noise to nothing, and with it all allowance for a poor fit.
-        self._known = (
-            Noise(own, self._scatter[0], len(T) - len(own)) if self._scatter[0] > 1e-20 else Noise(own)
-        )
+        self._repeats = (len(T) - len(self._own)) * bool(self._scatter.max() > 1e-20)
 
     def _tune(self, steps: int) -> None:
-        settings = self._settings.copy()
-        settings[[NOISE, WIDTH]] = self._best_scales()
-        self._transform(settings[WIDTH])
-        starts = [settings[:WIDTH]]
-        if settings[ROUGH] < settings[NOISE] + 2:  # no small step leads from "all noise" to fine detail
-            starts.append(np.append(self._usual + 0.3, [3, -3, -3, min(1.5, settings[NOISE] + 1)]))
-        fits = [descended(start, self._U, self._means[:, 0], steps, self._known) for start in starts]
-        self._use(np.append(min(fits, key=lambda fit: fit[0])[1], settings[WIDTH]))
+        kernel = self._settings.kernel
+        noise, width = self._best_scales() if self._alike else (kernel.shares[NOISE], WIDTHS[0])
+        self._transform(width)
+        kernels = [kernel._replace(shares=np.append(kernel.shares[:NOISE], noise), steps=0 * kernel.steps)]
+        if kernel.shares[ROUGH] < noise + 2:  # no small step leads from "all noise" to fine detail
+            shares = np.array([3, -3, -3, min(1.5, noise + 1)])
+            kernels.append(Kernel.first(len(self._origin))._replace(shares=shares, frequency=FREQUENCY + 0.3))
+        columns = slice(1) if self._alike else slice(None, None, -(-self._Y.shape[1] // _TUNED_COLUMNS))
+        means, scatter, best = self._means[:, columns], self._scatter[columns], (np.inf, kernel)
+        for step in range(steps + 1):
+            count = len(kernels)
+            covariance = Covariance(np.tile(self._U, (count, 1, 1)), kernels, np.tile(self._own, (count, 1)))
+            white = covariance.whitener()
+            residuals, noises = white @ means, covariance.shares[NOISE, :, 0]
+            squares = (residuals**2).sum(axis=1) + scatter / noises + 1e-300
+            misfits = (len(means) + self._repeats) * np.log(squares).mean(axis=1) + self._repeats * np.log(
+                noises[:, 0]
+            )
+            misfits -= 2 * np.log(white.diagonal(axis1=1, axis2=2)).sum(axis=1)
+            if misfits.min() < best[0] + 1:  # the steps also follow priors, which this leaves out
+                best = min(misfits.min(), best[0]), kernels[misfits.argmin()]
+            if step < steps:
+                kernels = covariance.improved(white, residuals, scatter, self._repeats, FREQUENCY)
+                kernels = [kernels[misfits.argmin()]] if step > steps // 2 else kernels
+        self._settings = Settings(best[1], width)
 
     def _best_scales(self) -> tuple[float, float]:
         """The share of noise and the transform, together: a change in one calls for a change in the other."""
-        self._transform(self._settings[WIDTH])
-        warps, y, dof = Warp(self._centre[:1], self._reach[0] * WIDTHS), self._Y[:, :1], self._known.dof
+        self._transform(self._settings.width)
+        warps, y, dof = Warp(self._centre[:1], self._reach[0] * WIDTHS), self._Y[:, :1], self._repeats
         T = warps.apply(y)
         unit = T.std(axis=0) + 1e-300
         means, scatter = self._pooled((T - T.mean(axis=0)) / unit)
-        root = np.reshape(self._known.own, (-1, 1)) ** -0.5
-        spectrum, basis = np.linalg.eigh(root * self._terms.total(self._shares) * root.T)
+        root = self._own[:, None] ** -0.5
+        spectrum, basis = np.linalg.eigh(root * self._covariance.matrix[0] * root.T)
         variances = spectrum.clip(spectrum[-1] * 1e-14) + NOISE_SHARES[:, None]
         squares = (1 / variances) @ (basis.T @ (root * means)) ** 2 + scatter / NOISE_SHARES[:, None]
         fit = (np.log(warps.slope(y) / unit).mean(axis=0) - np.log(squares + 1e-300) / 2) * (len(means) + dof)
@@ -141,26 +171,27 @@ class NoisyProcess:
         return np.log(NOISE_SHARES[share]), WIDTHS[width]
 
     def _solve(self) -> None:
-        self._transform(self._settings[WIDTH])
-        noise = self._shares[3] * np.asarray(self._known.own)
-        self._white = whitener(self._terms, self._shares, self._known)
+        self._transform(self._settings.width)
+        self._covariance = Covariance(self._U[None], [self._settings.kernel], self._own[None])
+        self._white, self._noise = self._covariance.whitener()[0], np.exp(self._settings.kernel.shares[NOISE])
+        noise = self._noise * self._own
         residuals = self._white @ self._means
         self._weights = self._white.T @ residuals
-        squares = np.vecdot(residuals.T, residuals.T) + self._scatter / self._shares[3]
-        self._variance = squares / (len(residuals) + self._known.dof) + 1e-300
+        squares = np.vecdot(residuals.T, residuals.T) + self._scatter / self._noise
+        self._variance = squares / (len(residuals) + self._repeats) + 1e-300
         self._fitted = self._means - self._weights * noise[:, None]
         #: For each site, the share of its own result that the fit does not follow.
         self._freedom = np.vecdot(self._white.T, self._white.T) * noise
         #: The degrees of freedom behind the estimate of the noise.
-        self.dof = max(float(self._freedom.sum()) + self._known.dof, 1.0)
+        self.dof = max(float(self._freedom.sum()) + self._repeats, 1.0)
 
     def _reweigh(self) -> bool:
         """Judge the noise of each run anew by the residuals, and say whether that changes anything."""
-        if self.dof < 8:
+        if self.dof < 8 or not self._alike:
             return False
         site, counts = self._site, np.bincount(self._site)
         weights, nugget = self._trust / self._shape, self._nugget
-        between, (_, scatter, within) = self._freedom.sum(), self._known
+        between, scatter, within = self._freedom.sum(), self._scatter[0], self._repeats
         if within and between > 1:  # designs that stray from the fit further than their repeats do
             strays = (self._means - self._fitted)[:, 0] ** 2 @ np.bincount(site, weights) / between
             ratio = strays / (scatter / within) / fdtri(between, within, 0.97)
@@ -182,7 +213,7 @@ class NoisyProcess:
     def _noise_features(self, U: Floats, t: Floats) -> list[Floats]:
         """Noise may follow the value, or the place."""
         bent = (t[:, 0] * self._unit[0] + self._level[0]).clip(-100, 100)
-        value = np.sinh(bent) * self._settings[WIDTH]
+        value = np.sinh(bent) * self._settings.width
         return [
             np.column_stack([np.arcsinh(value / 2), np.log1p((value / 4) ** 2)]),
             np.column_stack([U, np.sqrt(np.vecdot(U, U))]),
@@ -196,35 +227,33 @@ class NoisyProcess:
         self._doubt = np.sqrt(inflation.clip(1))
 
     def _prior(self, A: Floats, B: Floats) -> Floats:
-        terms = Terms.between(A, B)
-        covariance = terms.total(self._shares)
+        covariance = self._covariance.between(A, B)
         if self._nugget:
-            covariance += self._nugget * self._shares[3] * (terms.matern > 1 - 1e-12)
+            covariance += self._nugget * self._noise * (A.ndim > 2 or squared_distances(A, B) < 1e-12)
         return covariance
 
     def _posterior(self, X: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         U = (X - self._origin) / self._spread
-        z = U * np.exp(self._settings[WEIGHTS])
-        covariances = self._prior(z, self._Z)
+        covariances = self._prior(U, self._U)
         t, shape = covariances @ self._weights, np.ones(len(X))
         if self._pattern.any():
             logs = np.hstack(self._noise_features(U, t)) @ self._pattern - self._offset
             shape = np.exp(logs.clip(*self._span))
         t = ((t + self._skew * np.sqrt(shape)[:, None]) * self._unit + self._level).clip(-100, 100)
-        noise, size = self._shares[3] * shape, self._unit * np.sqrt(self._variance)
+        noise, size = self._noise * shape, self._unit * np.sqrt(self._variance)
         # The mean of sinh(t + e) is sinh(t) exp(var(e) / 2).
         smear = np.exp((noise[:, None] * (size * self._doubt) ** 2 / 2).clip(max=0.5))
         mean = self._centre + self._warp.width * np.sinh(t) * smear
-        return z, mean, self._warp.width * np.cosh(t) * size, covariances @ self._white.T, noise
+        return U, mean, self._warp.width * np.cosh(t) * size, covariances @ self._white.T, noise
 
     def predict(self, X: Floats) -> Floats:
         """The mean, its standard error, and the standard deviation of one run: (3, points, columns)."""
-        z, mean, scale, explained, noise = self._posterior(X)
-        own = self._prior(z[:, None], z[:, None])[:, 0, 0]
+        U, mean, scale, explained, noise = self._posterior(X)
+        own = self._prior(U[:, None], U[:, None])[:, 0, 0]
         left = np.maximum(own - np.vecdot(explained, explained), own * 1e-13)
         scale *= self._doubt
         return np.array([mean, np.sqrt(left)[:, None] * scale, np.sqrt(noise)[:, None] * scale])
 
     def joint(self, X: Floats) -> Joint:
-        z, mean, scale, explained, noise = self._posterior(X)
-        return Joint(mean, scale, self._prior(z, z) - explained @ explained.T, noise)
+        U, mean, scale, explained, noise = self._posterior(X)
+        return Joint(mean, scale, self._prior(U, U) - explained @ explained.T, noise)

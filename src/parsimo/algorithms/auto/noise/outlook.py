@@ -7,13 +7,16 @@ import numpy as np
 from scipy.special import ndtri
 
 from parsimo.core.algorithm import Replicates, Run
-from parsimo.core.arrays import Bools, Floats
+from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.models.distances import smallest, squared_distances
 from parsimo.models.noise.means import Means, embedded, neighbourhood
+from parsimo.models.noise.process import Settings
 from parsimo.solvers.slsqp import solve
 
+from ..incumbent import inside
+
 #: The columns that are modelled. The others are far from mattering near the origin.
-MOST_COLUMNS = 48
+MOST_COLUMNS = 400
 #: The price of breaking a limit by its usual range, in usual ranges of the objective.
 PRICE = 300.0
 #: An objective counts as this many standard errors worse than its estimate.
@@ -26,6 +29,7 @@ class Optimum(NamedTuple):
 
     x: Floats
     weights: Floats
+    caution: Floats
     #: What a unit of each column is worth there: the objective's pieces share 1, and a slack limit has 0.
     prices: Floats
     slopes: Floats
@@ -39,7 +43,7 @@ class Outlook:
         run: Run,
         runs: Replicates,
         origin: Floats,
-        settings: Mapping[int, Floats],
+        settings: Mapping[int, Settings],
         steps: int,
         wary: bool,
     ) -> None:
@@ -113,8 +117,9 @@ class Outlook:
     def optimum(self, weights: Floats, caution: Floats) -> Optimum:
         """From the best design that has run. Integers are rounded, and the rest is then solved again."""
         run = self.run
-        is_inside = (abs(self.X - 0.5) <= 0.5 + 1e-9).all(axis=1)
-        start = self.X[np.lexsort([self.merit(self.mean + caution * self.error, weights), ~is_inside])[0]]
+        start = self.X[
+            np.lexsort([self.merit(self.mean + caution * self.error, weights), ~inside(self.X)])[0]
+        ]
         moves = np.vstack([np.zeros(run.n_var), _STEP * np.diag(1.0 * ~run.unordered)])
 
         def model(x: Floats) -> tuple[Floats, Floats]:
@@ -135,7 +140,7 @@ class Outlook:
         prices = np.append(
             shares / shares.sum(), found.multipliers[: len(mean) - self.n_pieces].clip(0, PRICE)
         )
-        return Optimum(x, weights, prices, model(x)[1][: len(mean)])
+        return Optimum(x, weights, caution, prices, model(x)[1][: len(mean)])
 
     def may_run(self, X: Floats) -> Bools:
         """Those that the rules allow, and that lie nearer to a success than to a failure."""
@@ -145,7 +150,7 @@ class Outlook:
         return np.asarray(allowed)
 
 
-def _survey(X: Floats, values: Floats, origin: Floats, owners: np.ndarray, n_obj: int) -> Floats:  # type: ignore[type-arg]
+def _survey(X: Floats, values: Floats, origin: Floats, owners: Ints, n_obj: int) -> Floats:
     """For each column: the level that counts as 0, its usual range, and how near it is to mattering."""
     order = ((X - origin) ** 2).sum(axis=1).argsort(kind="stable")
     known = np.isfinite(values[order])

@@ -9,9 +9,11 @@ from parsimo.core.algorithm import AGAIN, Proposal
 from parsimo.core.arrays import Floats
 from parsimo.core.points import Points
 from parsimo.models.distances import squared_distances
-from parsimo.models.noise.means import MOST_SITES
+from parsimo.models.noise.means import FEWEST_SITES, MOST_SITES
+from parsimo.models.noise.process import Settings
 from parsimo.operators.sampling import latin_hypercube
 
+from ..incumbent import inside
 from ..strategy import Context
 from .candidates import around, in_other_basins
 from .information import Information
@@ -32,7 +34,7 @@ FAVOURED = "favoured"
 class NoisySearch(NamedTuple):
     #: The latest optimum, around which the models are most precise.
     origin: Floats | None = None
-    settings: dict[int, Floats] = {}  # noqa: RUF012
+    settings: dict[int, Settings] = {}  # noqa: RUF012
     tuned_at: int = 0
 
     def applies(self, context: Context) -> bool:
@@ -48,13 +50,16 @@ class NoisySearch(NamedTuple):
         run, runs = context.run, context.run.replicates()
         count, progress = len(runs.design), run.spent / run.budget
         wanted = min(max(2 * run.n_var + 4, int(COVERING * run.budget)), run.budget // 3 + 1, MOST_SITES // 3)
-        if count + len(run.pending) < wanted or count < min(wanted, 6):
+        # A scenario that has only now come to bind has run for few designs.
+        fewest = np.isfinite(runs.values[np.unique(runs.design, return_index=True)[1]]).sum(axis=0).min()
+        is_bare = fewest < min(wanted, FEWEST_SITES) and count < 10 * wanted
+        if count + len(run.pending) < wanted or is_bare:
             size = max(wanted - count - len(run.pending), n)
             return Proposal(run.snap(latin_hypercube(size, run.n_var, rng)), self, **{AGAIN: np.nan})
 
         is_exploring, is_stale = progress < SETTLING, count >= RETUNING * self.tuned_at
         origin = context.elites.X[0] if self.origin is None else self.origin
-        outlook = Outlook(run, runs, origin, self.settings, 12 * is_stale, wary=is_exploring)
+        outlook = Outlook(run, runs, origin, self.settings, 7 * is_stale, wary=is_exploring)
         size = max(n, min(int(BATCH * count), (run.budget - run.spent) // 3) + 1)
         # Once a model is nearly full of designs, it takes more runs only as repeats.
         repeats = -(-size // 12) if len(outlook.X) > 0.6 * MOST_SITES else 1
@@ -94,12 +99,14 @@ def _picks(
     pool = around(outlook, best, POOL // run.n_obj, rng)
     if not len(pool) or not outlook.means.models:
         return run.snap(rng.random((size, run.n_var)))
-    if (
-        not np.array_equal(pool[0], best.x) or run.levels.any()
-    ):  # the solver's may fail, or be beaten by a neighbour
+    caution = best.caution
+    # The solver's optimum may be one that fails, or lose to a neighbour once rounded.
+    if not np.array_equal(pool[0], best.x) or run.levels.any():
         mean, error = outlook.predict(pool)
-        first = outlook.merit(mean + outlook.caution(best.weights, 0.96) * error, best.weights).argmin()
+        first = outlook.merit(mean + caution * error, best.weights).argmin()
         pool[[0, first]] = pool[[first, 0]]
+    if progress > WITNESSING and run.n_obj == 1:
+        return np.tile(_to_witness(outlook, best._replace(x=pool[0])), (size, 1))
     pending = run.pending.X[-50:]
     information = Information(outlook, best, np.vstack([pool, pending]), rng)
     pool = np.vstack([pool, pending])
@@ -107,7 +114,7 @@ def _picks(
         information.expect(place, 1)
     picks = []
     for turn in range(size - len(elsewhere)):
-        if not turn or (progress > WITNESSING and run.n_obj == 1):
+        if not turn:
             picks.append(0)
         elif progress < SETTLING and rng.random() < DRAWN:
             picks.append(rng.choice(information.winners))
@@ -115,6 +122,15 @@ def _picks(
             picks.append(information.most_telling(repeats))
         information.expect(picks[-1], repeats)
     return np.vstack([pool[picks], elsewhere])
+
+
+def _to_witness(outlook: Outlook, best: Optimum) -> Floats:
+    """The most repeated of the designs that are all but as good as the optimum, which is one of them."""
+    X, counts = np.vstack([best.x, outlook.X]), np.append(0, outlook.counts)
+    mean, error = outlook.predict(X)
+    merit = outlook.merit(mean + best.caution * error, best.weights)
+    is_close = merit <= merit[0] + 0.15 * best.prices @ error[0]
+    return np.asarray(X[np.lexsort([merit, -counts, ~(is_close & inside(X))])[0]])
 
 
 def _luckiest(outlook: Outlook) -> Floats:

@@ -13,9 +13,9 @@ class Sheet:
         self.count, self.runs = scenarios.count, scenarios.runs()
         runs, self.n_done = self.runs, int(self.runs.done.sum())
         self._cell = runs.design * self.count + runs.scenario
-        #: The designs that failed in a scenario in which they never succeeded, and those scenarios.
+        #: The designs that failed in a scenario in which they never succeeded.
         flawed = runs.failed & ~np.isin(self._cell, self._cell[runs.done])
-        self.failed, self.failed_in = in_order(runs.design[flawed]), runs.scenario[flawed]
+        self.failed = in_order(runs.design[flawed])
 
     def issued(self, design: int) -> Bools:
         """The scenarios in which it has run, or is running."""

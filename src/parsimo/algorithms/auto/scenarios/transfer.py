@@ -26,11 +26,12 @@ class Transfer:
         self, scenarios: ScenarioRuns, sheet: Sheet, anchors: Ints, known: int, working: Ints, is_local: bool
     ) -> None:
         self._working, self._is_local, seen = working, is_local, sheet.runs.Y[:known]
+        self._coordinates = scenarios.coordinates
         self._one_signed = (seen > 0).all(axis=0) | (seen < 0).all(axis=0)
         own = sheet.outputs(anchors, np.arange(sheet.count), known)
         tables = own.copy()
         fullest = len(tables) - 1 - np.isfinite(tables[::-1, :, 0]).sum(axis=1).argmax()
-        tables[fullest] = _by_coordinates(tables[fullest], scenarios.coordinates)
+        tables[fullest] = _by_coordinates(tables[fullest], self._coordinates)
         for row in range(fullest + 1, len(tables)):
             tables[row] = self.filled(tables[row], tables[row - 1])
         for row in reversed(range(fullest)):
@@ -50,6 +51,8 @@ class Transfer:
         ran = np.flatnonzero(np.isfinite(table[:, 0]))
         if len(ran) in (0, len(table)):
             return table if len(ran) else like
+        if len(table) / 3 > len(ran) >= 5 * self._coordinates.shape[1] > 0:
+            return like + _by_coordinates(table - like, self._coordinates)
         parent, ratio = self._parents(like, ran)
         guess = like + ratio * np.take_along_axis((table - like)[ran], parent, axis=0)
         return np.where(np.isnan(table), guess, table)

@@ -24,11 +24,17 @@ class Plan(NamedTuple):
     #: The scenarios in which every design runs, and those, these included, that the formulas are applied to.
     working: Ints
     watched: Ints
-    #: The anchors of the transfer, and how many successes it knows of.
+    #: The anchors of the transfer, the share of each scenario that it has lately missed, and the successes it knows.
     anchors: Ints
+    misfit: Floats
     known: int = 0
-    #: What is added to each limit in the scenarios that do not run, for the error of the transfer.
+    #: What is added to each limit for the error of the transfer, or with noise for that of the estimates.
     margins: Floats | None = None
+
+
+def highest(pieces: Floats, owners: Ints) -> Floats:
+    """From rows of pieces to rows of [F, G]."""
+    return np.maximum.reduceat(pieces, owners.searchsorted(np.arange(owners[-1] + 1)), axis=1)
 
 
 class View:
@@ -45,8 +51,7 @@ class View:
         self.snap, self.fresh, self.rules = run.snap, run.fresh, run.rules
         self._scenarios, self._sheet, self._plan = scenarios, sheet, plan
         runs = sheet.runs
-        in_working = int(np.isin(runs.scenario, plan.working).sum()) // len(plan.working)
-        self.spent = in_working if run.noisy else len(np.unique(runs.design))
+        self.spent = scenarios.runs_spent // len(plan.working) if run.noisy else len(np.unique(runs.design))
         self.budget = self.spent + designs_left
         self._formulas = scenarios.formulas(plan.watched)
         self.owners = self._formulas.owners
@@ -80,12 +85,8 @@ class View:
 
     def take(self, ids: Ints) -> Points:
         X, tags = self._scenarios.places(np.asarray(ids, dtype=np.intp))
-        values = self.highest(self.pieces(X, self.outputs(ids)), self.owners)
+        values = highest(self.pieces(X, self.outputs(ids)), self.owners)
         return Points(ids, X, values[:, : self.n_obj], values[:, self.n_obj :], tags)
-
-    @staticmethod
-    def highest(pieces: Floats, owners: Ints) -> Floats:
-        return np.maximum.reduceat(pieces, owners.searchsorted(np.arange(owners[-1] + 1)), axis=1)
 
     def outputs(self, ids: Ints) -> Floats:
         Y = self._sheet.outputs(ids, self._plan.working)
@@ -121,4 +122,5 @@ class View:
             runs.design[rows], working.searchsorted(runs.scenario[rows]), runs.Y[rows], len(working)
         )
         X, formulas = self._scenarios.places(design)[0], self._scenarios.formulas(working, split=False)
-        return Replicates(design, X, formulas.pieces(X, Y), formulas.owners)
+        margins = 0 if self._plan.margins is None else self._plan.margins[formulas.owners]
+        return Replicates(design, X, formulas.pieces(X, Y) + margins, formulas.owners)
