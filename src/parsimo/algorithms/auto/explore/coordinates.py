@@ -22,7 +22,7 @@ NEARBY = 4e-3
 ADDITIVE = 0.03
 #: The evaluations between tests of that.
 RETEST = 12
-PROMISE, TESTING = 1.2, 0.6
+PROMISE, TESTING = 6.0, 3.0
 
 
 class Coordinates(NamedTuple):
@@ -85,7 +85,9 @@ class Coordinates(NamedTuple):
         if not len(lines):
             return context.nothing(state._replace(finished_at=-1 if context.awaited else int(best.id[0])))
         counts = (~np.isnan(state.places[lines])).sum(axis=1)
-        lines = lines[np.argsort(counts + rng.random(len(lines)))[:n]]
+        # Two lines go ahead, to show early whether there are other valleys.
+        ahead = (lines < 2) & (counts < TELLING) & (self.tests > 0)
+        lines = lines[np.argsort(counts * ~ahead + rng.random(len(lines)))[:n]]
         # Until it arrives, a sample counts as a failure.
         sampled, slots = state.places.copy(), (~np.isnan(state.places[lines])).sum(axis=1)
         sampled[lines, slots] = places[lines]
@@ -176,7 +178,7 @@ class Coordinates(NamedTuple):
 
 
 STEPS, RANDOM, HOPS, OUTSIDE = (0.02, 0.5), 0.2, 0.4, 0.4
-EDGE, TELLING = 0.2, 6
+EDGE, TELLING = 0.2, 7
 
 
 def _rise(base: Points, point: Points, run: Run) -> float:

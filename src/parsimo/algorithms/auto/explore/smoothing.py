@@ -25,7 +25,7 @@ from ..surrogate import MOST_VARIABLES, Tuning
 #: The standard deviation along each axis, at first and at last.
 WIDEST, NARROWEST = 0.2, 0.012
 #: It narrows over this share of the budget that is left, and over at most this many iterations.
-BUDGET_SHARE, MOST_ITERATIONS = 0.6, 25
+BUDGET_SHARE, MOST_ITERATIONS = 0.5, 25
 #: One of this many offspring is evaluated.
 SCREENED = 6
 #: On the surrogate: the generations for each real one, their size, and the share that is selected.
@@ -33,7 +33,7 @@ GENERATIONS, OFFSPRING, SELECTED = 2, 120, 0.15
 #: The spread follows this power of the surrogate's metric.
 SHAPE = 0.7
 POINTS_PER_VARIABLE, MOST_POINTS = 12, 180
-PROMISE, HURRY, SKILLED, GEN = 1.0, 3.0, 0.15, 0.4
+PROMISE, HURRY, SKILLED, GEN = 2.5, 3.0, 0.15, 0.4
 
 
 class Smoothing(NamedTuple):

@@ -27,7 +27,7 @@ PLAIN, SAFE, BOLD = 0.0, -1.5, 1.0
 #: A gain of merit below this is none.
 LEAST_GAIN = 1e-6
 #: The models learn from this many points for each variable and a few more, up to the most.
-POINTS_PER_VARIABLE, MORE_POINTS, MOST_POINTS = 4, 15, 130
+POINTS_PER_VARIABLE, MORE_POINTS, MOST_POINTS = 3, 11, 130
 CANDIDATES, TUNING_STEPS, CYCLE = 40, 1, 2
 
 
