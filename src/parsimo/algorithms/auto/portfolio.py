@@ -80,6 +80,11 @@ def _for_smoothing(run: Run) -> float:
     return 1.0 if run.n_con == 0 and run.n_var <= MANY_VARIABLES else 0.2
 
 
+def _for_coordinates(run: Run) -> float:
+    """A move along one axis breaks a limit that binds."""
+    return _exploring(run) * (0.25 if run.n_con and run.n_var <= MANY_VARIABLES else 1.0)
+
+
 def _exploring(run: Run) -> float:
     """The last evaluations are for polish."""
     return 0.1 + 0.9 * _rising((run.budget - run.spent) / iteration_length(run) / POLISH, 4)
@@ -102,7 +107,7 @@ STRATEGIES = [
     Entry(Leader(TrustRegion()), 0.0, _for_trust_region),
     Entry(Leader(QuasiNewton()), 0.0, _for_differences),
     Entry(Smoothing(), 0.03, _for_smoothing),
-    Entry(Coordinates(), 0.04, _exploring, patience=3),
+    Entry(Coordinates(), 0.04, _for_coordinates, patience=3),
     Entry(GlobalStep(), 0.12, lambda run: _modelling(run) * _exploring(run)),
     Entry(Restart(), 0.15, _exploring),
     Entry(Swap(), 0.15, _exploring),

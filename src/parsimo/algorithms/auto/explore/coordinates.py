@@ -57,14 +57,12 @@ class Coordinates(NamedTuple):
         return PROMISE * self.additivity * self._bumpy() if self.tests else TESTING
 
     def _bumpy(self) -> float:
-        """The share of the lines that are not convex, of those with samples enough to show it."""
-        order = self.places.argsort(axis=1)
-        places, merits = (np.take_along_axis(table, order, 1) for table in (self.places, self.merits))
-        gaps = np.diff(places)
-        slopes = np.diff(merits) / np.where(gaps > NEARBY, gaps, np.nan)
-        bumpy = (np.diff(slopes) < -0.1 * (abs(slopes[:, 1:]) + abs(slopes[:, :-1]))).any(axis=1)
-        shown = bumpy | ((~np.isnan(merits)).sum(axis=1) >= TELLING)
-        return float((bumpy.sum() + 0.8) / (shown.sum() + 2))
+        """How far the lines have several valleys, of those with samples enough to show it."""
+        merits = np.take_along_axis(self.merits, self.places.argsort(axis=1), 1)
+        rises = np.diff(merits)
+        peaks = ((rises[:, :-1] > 0) & (rises[:, 1:] < 0)).sum(axis=1)
+        shown = (peaks > 0) | ((~np.isnan(merits)).sum(axis=1) >= TELLING)
+        return float((np.minimum(peaks, 2) ** 1.5 @ shown / 3 + 0.4) / (shown.sum() + 1.5))
 
     def propose(self, n: int, context: Context, rng: Generator) -> Proposal:
         run, best = context.run, context.elites
