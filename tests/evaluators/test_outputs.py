@@ -88,6 +88,9 @@ def test_reads_numbers_as_c_and_fortran_print_them(text, number):
         "2 kg, 4 kg",
         "1 min 30 s",
         "2; 4",
+        "1'234.5",
+        "4R7",
+        "1.5 (x1000)",
         "(1.5 +/- 0.1)e3",
         "1.5 +/- 0.1 e3",
         "1.0e0,2.0e-1",
@@ -145,6 +148,10 @@ def test_reads_pairs_measurements_and_json(text):
         '{"result": {"y2": 8}}',
         "y2: 8",
         "refined y2 = 8",
+        "the final y2 is 8",
+        "y2\t8",
+        "<y2>8</y2>",
+        "converged at y2 = 8",
         "mesh 3 refined y2 (node 7) = 8",
     ],
 )
@@ -258,12 +265,20 @@ def test_reads_a_column_by_its_heading_or_number(text):
 
 def test_a_table_that_is_cut_short_or_mixed_with_another_is_not_read_as_whole():
     assert math.isnan(value("a b c\n1 2 3\n4 5", column="b", take="last"))
+    assert value("# a b\n1 2\n# c d\n3 4", column="b") == 2
+    for text in ("a b\n1 2\nWarning: slow convergence\n3 4", "b b\n1 2"):
+        assert read(text, y={"column": "b"}).failure.kind == "unclear"
+    assert read("1 2\n3 failed\n5 6", y={"column": 2}).failure
     assert read("1 2 3\nstresses\n4 5 6 7\n", y={"column": 2}).failure.kind == "unclear"
 
 
 def test_a_missing_name_shows_the_lines_that_come_closest():
-    reason = read("steps = 4\nvon Mises stress   250.0\nstres_max = 3", "stress").failure.reason
-    assert reason.startswith("no value for stress") and "line 2: von Mises stress   250.0" in reason
+    reason = read("steps = 4\nstress table follows\nstres_max = 3", "stress").failure.reason
+    assert (
+        reason.startswith("no value for stress")
+        and "line 2: stress table" in reason
+        and "3: stres_max" in reason
+    )
 
 
 def test_a_long_log_is_read_to_its_end_and_across_blocks(monkeypatch):

@@ -11,7 +11,7 @@ import numpy as np
 
 from .log import Log
 from .quantities import Quantity, converted, read_row
-from .sightings import Sighting, shown_line, start_of_line
+from .sightings import Sighting, rest_of_line, shown_line, start_of_line
 from .spec import OutputSpec
 
 _MOST_COUNTED, _MOST_UNASKED = 10_000, 100
@@ -148,7 +148,9 @@ def _unclear(log: Log, name: str, spec: OutputSpec, sightings: list[Sighting]) -
         remedy = "Mend its regex" if spec.regex is not None else "Give a regex for it in place of the column"
         return Unclear(f'For "{name}", parsimo found {doubts[0]}. {remedy}, under [outputs].', evidence, [])
     if len(distinct) == 1:
-        finding = f'"{name}" is printed only with other words, so parsimo cannot tell if it is what you mean.'
+        finding = (
+            f'"{name}" is printed only among other words, so parsimo cannot tell if it is what you mean.'
+        )
     else:
         count = f"{'at least ' * (len(sightings) >= _MOST_COUNTED)}{len(sightings):,} times"
         finding = f'"{name}" is printed {count}{_range(sightings)}, and parsimo cannot tell which you mean.'
@@ -178,12 +180,20 @@ def _remedies(log: Log, name: str, spec: OutputSpec, sightings: list[Sighting]) 
 
 
 def _regex_for(log: Log, name: str, sighting: Sighting) -> str:
-    def loosely(text: str) -> str:
-        escaped = re.sub(r"([\\.^$*+?()\[\]{}|])", r"\\\1", text)
-        return re.sub(r"\s+", r"\\s*", re.sub(r"[-\d][-\d\\.eE+]*(?<=\d)", r"[-+.\\deE]+", escaped))
-
     if log.text[sighting.place] == "{":
         path = [*filter(None, sighting.qualifier.split(".")), name]
-        return r"\s*\{[^}]*?".join(f'"{loosely(key)}":' for key in path) + r"\s*([^\s,}]+)"
-    label = re.split("[=:]", log.text[sighting.place : sighting.place + len(name) + 80])[0].rstrip()
-    return rf"^\s*{loosely(start_of_line(log.text, sighting.place).lstrip() + label)}\s*[=:]\s*([^\s,;]+)"
+        return r"\s*\{[^}]*?".join(f'"{_escaped(key)}":' for key in path) + r"\s*([^\s,}]+)"
+    line = rest_of_line(log.text, sighting.place)
+    label = _escaped(line[: line.rfind(sighting.text[:100])].rstrip())
+    # A time stamp or a step's number differs from run to run.
+    prefix = re.sub(
+        r"\d(?:\d|\\\.|[eE](?:-|\\\+)?(?=\d))*",
+        r"\\d[-+.\\deE]*",
+        _escaped(start_of_line(log.text, sighting.place).lstrip()),
+    )
+    return rf"^\s*{prefix}{label}\s*([^\s=:][^\s<]*)"
+
+
+def _escaped(text: str) -> str:
+    """Unlike re.escape, it stays readable."""
+    return re.sub(r"\s+", r"\\s*", re.sub(r"([\\.^$*+?()\[\]{}|])", r"\\\1", text))

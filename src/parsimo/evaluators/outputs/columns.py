@@ -39,7 +39,7 @@ def by_number(text: str, number: int) -> Iterator[Sighting]:
     for line in _LINE.finditer(text):
         if starts_as_number(line[0].lstrip('|"')):
             cells = _cells(line[0], mark := _mark(line[0]))
-            if all(not cell or _sighting(0, cell, mark).quantity for cell in cells):
+            if len(cells) == width or all(not cell or _sighting(0, cell, mark).quantity for cell in cells):
                 width = width or len(cells)
                 cell = cells[number - 1] if number <= len(cells) else ""
                 other = "" if len(cells) == width else f"a row of {len(cells)} numbers, after rows of {width}"
@@ -49,17 +49,24 @@ def by_number(text: str, number: int) -> Iterator[Sighting]:
 def by_heading(text: str, heading: str) -> Iterator[Sighting]:
     """From the rows under each line that has this heading."""
     header: _Header | None = None
+    interruption = ""
     for line in _LINE.finditer(text):
         if heading.lower() in line[0].lower() and (found := _Header(line[0], heading)).column >= 0:
-            header = found
+            header, interruption = found, ""
         elif header and not _RULE.fullmatch(line[0]):
             cells = _cells(line[0], header.mark)
             if header.is_row(cells):
-                yield header.read(line, cells)
-            elif not header.width and header.takes_units(line[0]):
-                continue
-            elif not line[0].lstrip().startswith("#"):
-                header = None
+                if not interruption:
+                    yield header.read(line, cells)
+                elif len(cells) == header.width and all(map(starts_as_number, cells)):
+                    yield Sighting(line.start(), None, line[0].strip(), f'more rows after "{interruption}"')
+            elif not header.width:
+                is_note = header.takes_units(line[0]) or line[0].lstrip().startswith("#")
+                header = header if is_note else None
+            elif len(_Header(line[0], heading).names) == len(header.names):
+                header = None  # another table begins
+            else:
+                interruption = interruption or line[0].strip()[:60]
 
 
 class _Header:
@@ -79,6 +86,7 @@ class _Header:
             bare, unit = named.groups() if named and COMMON_UNIT.fullmatch(named[2]) else (name, "")
             spellings = (name, bare) if exact_case else (name.lower(), bare.lower())
             if (heading if exact_case else heading.lower()) in spellings and "=" not in self.names:
+                self.is_repeated = self.names.count(name) > 1
                 self.column, self.unit = column, unit.strip("-")
                 at = re.search(rf"(?<!\S){re.escape(name)}(?!\S)", line)
                 self.span = at.span() if at else (0, 0)
@@ -98,6 +106,8 @@ class _Header:
 
     def read(self, line: re.Match[str], cells: list[str]) -> Sighting:
         self.width = self.width or len(cells)
+        if self.is_repeated:
+            return Sighting(line.start(), None, line[0].strip(), "two columns with that heading")
         if len(cells) != self.width:
             return Sighting(line.start(), Quantity(math.nan), line[0].strip())
         if len(cells) == len(self.names):

@@ -127,7 +127,7 @@ class Log:
         places = {match[0].lower(): match.start() for match in _WORD.finditer(self.text, start)}
         parts = [part for part in re.split(r"[\W_]+", name.lower()) if len(part) > 2]
         words = [word for word in reversed(places) if any(part in word for part in parts)][:3]
-        words = [*get_close_matches(name.lower(), places, 3, 0.7), *words]
+        words = [*get_close_matches(name.lower(), places, 3, 0.65), *words]
         if (anywhere := self.folded.rfind(name.lower(), 0, start)) >= 0 and len(name) > 2:
             places[""] = anywhere
             words.append("")

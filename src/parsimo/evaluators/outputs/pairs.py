@@ -13,7 +13,13 @@ from .sightings import Sighting, rest_of_line, start_of_line
 BLOCK = 2**20
 
 _NAME = r"[^\W\d]\w*+(?:[./-]\w++)*+(?:\([^\s=:()]{1,40}\)|\[\d+\])?+"
-_SIGN = r"'?(?:[ \t]*+\[([^\]\n]{1,30})\]|[ \t]++\(([^)\n]{1,30})\))?[ \t.]*+(:?=(?![=>])|:(?!:))"
+#: Other ways to put a number after a name. None is read unasked, but each casts doubt on another value.
+_LOOSE = r"""(?:>|"[ \t]*=|[ \t]++(?:is|[=-]>|[~\u2248])?)"""
+_LOOSE += r"""(?=[ \t]*+[-+]?\.?\d[-+.\deEdD]*+ ?[^\s\d]{0,8}(?:[ \t]*+(?:\n|\Z)|</))"""
+_SIGN = (
+    r"(?:'?(?:[ \t]*+\[([^\]\n]{1,30})\]|[ \t]++\(([^)\n]{1,30})\))?[ \t.]*+(:?=(?![=>])|:(?!:))"
+    rf"|{_LOOSE})"
+)
 _PAIR = re.compile(rf"(?<!\w)({_NAME})(?={_SIGN})")
 _IS_NAME, _AFTER_NAME = re.compile(_NAME), re.compile(_SIGN)
 #: The end of a longer name or of a formula: wing.mass, L/D, --mass, 2*mass.
@@ -35,13 +41,13 @@ _ZEROS = str.maketrans("123456789", "0" * 9)
 #: After these, the name is that of another quantity, or of an input.
 _OTHER = re.compile(
     r"max(imum)?|min(imum)?|mean|average|avg|rms|delta|yield|allow(able|ed)|limit|target|required|reference"
-    r"|relative|ultimate|critical|at|of|per|\.param|let|set",
+    r"|relative|ultimate|critical|per|\.param|let|set",
     re.IGNORECASE,
 )
 #: After these, it is the quantity itself.
 _TAG = re.compile(
     r"final|converged|results?|output|computed|calculated|measured|the|info|debug|trace|notice|warn(ing)?"
-    r"|[ap]m|utc|gmt|done|finished|\S*\d\S*",
+    r"|[ap]m|utc|gmt|done|finished|solver|sim|log|\S*\d\S*",
     re.IGNORECASE,
 )
 _UNFINISHED = re.compile(r"\b(?:estimat|guess|initial|predict|previous|expected|unconverged|not conv)", re.I)
@@ -89,7 +95,9 @@ class Pairs:
             if qualifier is None:
                 continue
             value = rest_of_line(text, sign.end())
-            if _ROW_START.match(value) and (row := _ROW.match(text, sign.end())):
+            if not sign[3]:
+                qualifier, value = qualifier or sign[0], value.partition("<")[0]
+            elif _ROW_START.match(value) and (row := _ROW.match(text, sign.end())):
                 value = " ".join(row[0].split())
             elif sign[3] == ":":
                 if not before.strip() and (measurement := _LTSPICE.fullmatch(value)):
@@ -132,7 +140,7 @@ def _qualifier(before: str, in_capitals: bool) -> str | None:
     ):
         return before.strip()
     head, _, word = before.replace("\t", " ").rstrip().rpartition(" ")
-    if _OTHER.fullmatch(word.rstrip(".")):
+    if _OTHER.fullmatch(word.rstrip(".")) or before.endswith("Doing analysis at "):
         return None
     if _OTHER.fullmatch(word.rstrip(":")):
         return word

@@ -28,6 +28,7 @@ _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 #: These make the number before them another: 1.5 E+03, 1.5 x 10^3, 2 million, 2j, a cut-off 1.5e.
 _PART_OF_NUMBER = re.compile(
     r"(?i:\s*(?:thousand|[mb]illion|[x\u00d7] ?\d|[edq] ?[-+]?\d|[edq][-+])|[edq]$)|\s*[ij](?!\w)"
+    r"|['\u2019R]\d|[\u00b2\u00b3]|\s*\((?:\d+\) ?[eE]|[xeE*\u00d7] ?[-+]?\d|10[\^*])"
 )
 #: SPICE reads 1.5k and 1.5kHz as 1500, and 1.5M as 0.0015; others do not.
 _SCALED = re.compile(r"[afpnu\u00b5\u03bcmkKMGTNPUF]|\s+(?:[fpnu\u00b5\u03bckMG]|(?i:meg))(?![^\s,;])")
