@@ -1,61 +1,63 @@
-"""Measures `auto` with several objectives: python benchmarks/many SUITE... [--results FILE].
+"""Measures `auto` with several objectives, and writes benchmarks/results/auto-many.md.
 
-Each run is added to the results file as it ends, so an interrupted suite goes on where it stopped.
+python benchmarks/many [SUITE...]. Each run is added to a file as it ends, so a suite goes on where it stopped.
 """
 
 import argparse
 import json
+import sys
 import time
 from functools import cache
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[1]))
+
 import cases
 import numpy as np
-from solvers import solve
+import outside
+import small
+from pages import write_block, write_table
+from solvers import ABLATIONS, solve
+from threadpoolctl import threadpool_limits
 
 from parsimo.algorithms.auto.pareto.front import Normalizer, representatives
 
+PAGE, SEEDS = "auto-many.md", 3
 PEERS = ("pymoo-nsga2", "pymoo-nsga3", "pymoo-rvea")
-TIE, NEAR_FLOOR = 1.03, 1.05
-
-
-def picked(F):
-    """The population that `auto` would pick from these evaluations."""
-    return F[representatives(F, Normalizer.of(F))]
+#: Shares within TIE of each other are equal. An IGD within NEAR_FLOOR times the floor is at it.
+TIE, NEAR_FLOOR = 0.01, 1.05
+#: Optuna's GP sampler takes minutes a run, so it gets one seed, and the cases with budgets up to this.
+GP_BUDGET = 100
 
 
 def measure(case, solver, seed):
     problem = case.problem(seed)
     began = time.process_time()
     population, history = solve(solver, problem, case.evaluations(), seed)
-    seconds = time.process_time() - began
-    halfway = history[: len(history) // 2]
+    milliseconds = 1000 * (time.process_time() - began) / case.evaluations()
     if case.by_volume():
-        scored = {"all": history, "stopped": halfway}
-    elif solver == "auto":
-        scored = {"population": population, "stopped": picked(halfway)}
-    else:
-        scored = {"population": population, "picked": picked(history)}
-    return {name: case.score(problem, F) for name, F in scored.items()} | {"seconds": seconds}
+        scored = {"score": history, "halfway": history[: len(history) // 2]}
+    else:  # a peer is given the better of its own population and of auto's pick from all its evaluations
+        scored = {"score": population, "picked": history[representatives(history, Normalizer.of(history))]}
+    return {name: case.score(problem, F) for name, F in scored.items()} | {"ms": milliseconds}
 
 
 class Results:
-    def __init__(self, path, peer_seeds):
-        self._path, self._peer_seeds = path, peer_seeds
+    def __init__(self, path):
+        self._path = path
         self._runs = dict(map(json.loads, path.read_text().splitlines())) if path.exists() else {}
 
-    def values(self, case, solver="auto", what="population", seeds=None):
-        usual = self._peer_seeds if solver != "auto" else 3 if case.n_obj >= 8 else 5
-        return [self._run(case, solver, seed)[what] for seed in range(seeds or usual)]
+    def values(self, case, solver="auto", what="score", seeds=SEEDS):
+        return [self._run(case, solver, seed)[what] for seed in range(seeds)]
 
-    def mean(self, *arguments, **options):
-        return float(np.mean(self.values(*arguments, **options)))
+    def median(self, *arguments, **options):
+        return float(np.median(self.values(*arguments, **options)))
 
-    def best_peer(self, case, what="population"):
-        return min(self.mean(case, peer, what) for peer in PEERS)
+    def best_peer(self, case, seeds=SEEDS):
+        return min(self.median(case, peer, what, seeds) for peer in PEERS for what in ("score", "picked"))
 
     def _run(self, case, solver, seed):
-        key = f"{case.label()} M={case.n_obj} budget={case.evaluations()} {solver} seed={seed}"
+        key = f"{case.label()}, {case.evaluations()}, {solver}, {seed}"
         if key not in self._runs:
             self._runs[key] = measure(case, solver, seed)
             with self._path.open("a") as file:
@@ -63,103 +65,160 @@ class Results:
         return self._runs[key]
 
 
-def row(*cells, digits=3):
-    texts = [
-        np.format_float_positional(c, digits, fractional=False, trim="-") if isinstance(c, float) else str(c)
-        for c in cells
-    ]
-    print("|", " | ".join(texts).replace("inf", "-"), "|", flush=True)
+def table(name, headings, rows, summary=None, digits=3):
+    def text(cell):
+        if not isinstance(cell, float):
+            return cell
+        return (
+            np.format_float_positional(cell, digits, fractional=False, trim="-") if np.isfinite(cell) else "-"
+        )
+
+    write_table(PAGE, name, [headings, *([text(cell) for cell in row] for row in rows)])
+    if summary:
+        write_block(PAGE, f"{name} summary", summary)
+    print(summary or f"{name}: written", flush=True)
 
 
-def heading(*titles):
-    print()
-    row(*titles)
-    row(*["---"] * len(titles))
-
-
-def paper(results):
-    heading(
-        "Problem",
-        "M",
-        "Floor",
-        "Paper",
-        "Peer",
-        "Peer, picked",
+def fronts(results):
+    rows = []
+    for number, (name, target) in enumerate(outside.targets().items()):
+        case = outside.Case(name)
+        peers = [results.median(case, peer) for peer in ("pymoo-nsga2", "optuna-tpe")]
+        gp, gp_ms = (
+            results.median(case, "optuna-gp", what, 1) if target.budget <= GP_BUDGET else np.nan
+            for what in ("score", "ms")
+        )
+        ours, halfway, ms = (results.median(case, what=what) for what in ("score", "halfway", "ms"))
+        half = "held back" if number % 2 else "developed on"
+        shares = np.round([*peers, gp, target.peer_share, ours, min(results.values(case)), halfway], 3)
+        rows.append([name, half, target.budget, *shares.tolist(), ms, gp_ms])
+    numbers = np.array([row[3:] for row in rows])
+    best, (ours, _, halfway, ms, gp_ms) = np.nanmax(numbers[:, :4], axis=1), numbers[:, 4:].T
+    summary = (
+        f"The mean share is **{ours.mean():.3f}** against the best peer's {best.mean():.3f}: {ours[::2].mean():.3f} on "
+        f"the half that was developed on, and {ours[1::2].mean():.3f} on the other. `auto` wins "
+        f"{(ours > best + TIE).sum()} of {len(rows)} and loses {(ours < best - TIE).sum()}. Halfway it is already no "
+        f"worse in {(halfway >= best - TIE).sum()}. It takes {np.median(ms):.1f} ms an evaluation in the median and "
+        f"{ms.max():.0f} at most; Optuna's GP sampler takes {np.nanmin(gp_ms / ms):.0f} to "
+        f"{np.nanmax(gp_ms / ms):.0f} times as long."
+    )
+    headings = [
+        "Case",
+        "Half",
+        "Budget",
+        "NSGA-II",
+        "TPE",
+        "Optuna GP",
+        "Earlier best",
         "`auto`",
-        "Half the budget",
-        "Stopped halfway",
-    )
-    floor, counts = cache(cases.Case.floor), []
-    for case in cases.PAPER:
-        least, ours, peer = floor(case._replace(variant="plain")), results.mean(case), results.best_peer(case)
-        half = results.mean(case._replace(budget=case.evaluations() // 2))
-        same_pick, stopped = results.best_peer(case, "picked"), results.mean(case, what="stopped")
-        row(case.label(), case.n_obj, least, float(case.published()), peer, same_pick, ours, half, stopped)
-        limits = [
-            TIE * min(peer, case.published()),
-            TIE * same_pick,
-            NEAR_FLOOR * least,
-            TIE * peer,
-            TIE * peer,
-        ]
-        counts.append(np.array([ours, ours, ours, half, stopped]) <= limits)
-    print(
-        "\nOf {}: no worse than paper and peers in {}, than the picked peers in {}; near the floor in {}; "
-        "no worse than the peers with half the budget in {}, and stopped halfway in {}.".format(
-            len(counts), *np.sum(counts, axis=0)
-        )
-    )
+        "Worst seed",
+    ]
+    table("fronts", [*headings, "Halfway", "ms", "Optuna GP, ms"], rows, summary)
 
 
-def beyond(results):
-    heading("Problem", "M", "Peer", "Peer, picked", "`auto`")
-    for case in cases.BEYOND:
-        row(
-            case.label(),
-            case.n_obj,
-            results.best_peer(case),
-            results.best_peer(case, "picked"),
-            results.mean(case),
-        )
-    wins = sum(results.mean(case) < results.best_peer(case) for case in cases.BEYOND)
-    print(f"\nBetter than the best peer in {wins} of {len(cases.BEYOND)}.")
+def violations(results):
+    rows = []
+    for name in [*outside.targets(), *small.NAMES]:
+        if outside.Case(name).problem(0).n_ineq:
+            plain, clipped = (results.median(outside.Case(name, kind)) for kind in (False, True))
+            rows.append(
+                [name, round(plain, 3), round(clipped, 3), f"{clipped / plain:.0%}" if plain else "-"]
+            )
+    table("violations", ["Case", "With values", "With violations", "Kept"], rows)
+
+
+def ablation(results):
+    solvers, rows = ["auto", *(f"auto without {part}" for part in ABLATIONS)], []
+    for name in outside.targets():
+        rows.append([name, *(round(results.median(outside.Case(name), s, seeds=1), 3) for s in solvers)])
+    rows.append(["Mean", *np.mean([row[1:] for row in rows], axis=0).tolist()])
+    table("ablation", ["Case", "`auto`", *(f"Without {part}" for part in ABLATIONS)], rows)
+
+
+def studies(results):
+    rows = []
+    for case in [*map(outside.Case, small.NAMES), *cases.OPAMP]:
+        peers = [results.median(case, peer) for peer in ("pymoo-nsga2", "optuna-tpe")]
+        ours = [results.median(case, what=what) for what in ("score", "halfway", "ms")]
+        rows.append([case.name, case.evaluations(), *peers, *ours])
+    table("studies", ["Problem", "Budget", "NSGA-II", "TPE", "`auto`", "Halfway", "ms"], rows)
 
 
 def constrained(results):
-    heading("Problem", "Budget", "SAMO-COBRA", "`auto`", "Worst seed", "CPU seconds")
-    for case in cases.CONSTRAINED:
-        values, seconds = results.values(case, what="all"), round(results.mean(case, what="seconds"), 1)
-        published = float(cases.SAMO_COBRA[case.name][1])
-        row(case.name, case.budget, published, float(np.mean(values)), min(values), seconds, digits=6)
+    rows = [
+        [
+            case.name,
+            case.budget,
+            float(cases.SAMO_COBRA[case.name][1]),
+            results.median(case),
+            min(results.values(case)),
+        ]
+        for case in cases.CONSTRAINED
+    ]
+    table("constrained", ["Problem", "Budget", "SAMO-COBRA", "`auto`", "Worst seed"], rows, digits=6)
 
 
-def small(results):
-    heading(
-        "Problem", "M", "Budget", "NSGA-II", "Optuna TPE", "`auto`", "`auto`, stopped halfway", "CPU seconds"
+def paper(results):
+    floor, rows = cache(cases.Case.floor), []
+    for case in cases.PAPER:
+        least = floor(case._replace(variant="plain"))
+        rows.append(
+            [case.label(), least, float(case.published()), results.best_peer(case, 1), results.median(case)]
+        )
+    least, published, peer, ours = np.array([row[1:] for row in rows]).T
+    summary = (
+        f"`auto` is within 5% of the floor in **{(ours <= NEAR_FLOOR * least).sum()} of {len(rows)}** cases, and no "
+        f"worse than the paper and the peers in {(ours <= np.minimum(published, peer)).sum()}."
     )
-    for case in cases.SMALL + cases.OPAMP:
-        peers = [results.mean(case, peer, "all") for peer in ("pymoo-nsga2", "optuna-tpe")]
-        seeds = 5 if case in cases.OPAMP else 3
-        ours = [results.mean(case, what=what, seeds=seeds) for what in ("all", "stopped", "seconds")]
-        row(case.name, case.n_obj, case.budget, *peers, *ours)
+    table("paper", ["Problem", "Floor", "Paper", "Best peer", "`auto`"], rows, summary)
 
 
-def large(results):
-    heading("Problem", "M", "Budget", "pymoo RVEA", "`auto`", "CPU ms an evaluation")
-    for case in cases.LARGE:
-        seeds = 1 if case.budget else 3
-        ours, seconds = (results.mean(case, what=what, seeds=seeds) for what in ("population", "seconds"))
-        peer = results.mean(case, "pymoo-rvea", seeds=seeds)
-        row(case.label(), case.n_obj, case.evaluations(), peer, ours, 1000 * seconds / case.evaluations())
+def structure(results):
+    rows = []
+    for kind in ("shifted", "turned 1", "turned 2", "turned 5", "rotated"):
+        case = cases.Case("dtlz3", 3, kind)
+        values = results.values(case, seeds=9)
+        rows.append(
+            [
+                case.label(),
+                float(np.median(values)),
+                max(values),
+                results.median(case, "auto without decomposition"),
+            ]
+        )
+    table("turned", ["Problem", "Median of 9", "Worst", "Without decomposition"], rows)
+    rows = []
+    for case in (cases.Case(name, 3, kind) for name in ("dtlz3", "lsmop1") for kind in ("plain", "shifted")):
+        values = results.values(case, "auto on 64 workers")
+        rows.append([case.label(), case.floor(), float(np.median(values)), max(values)])
+    table("workers", ["Problem", "Floor", "Median", "Worst"], rows)
+
+
+def beyond(results):
+    rows = [
+        [
+            case.label(),
+            case.evaluations(),
+            results.best_peer(case, 1),
+            *(results.median(case, "auto", what, 1) for what in ("score", "ms")),
+        ]
+        for case in cases.BEYOND
+    ]
+    summary = f"`auto` is ahead in {sum(row[3] < row[2] for row in rows)} of {len(rows)}."
+    table("beyond", ["Problem", "Budget", "Best peer", "`auto`", "ms"], rows, summary)
 
 
 if __name__ == "__main__":
-    suites = {suite.__name__: suite for suite in (paper, beyond, constrained, small, large)}
+    suites = {
+        f.__name__: f for f in (fronts, violations, ablation, studies, constrained, paper, structure, beyond)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="+", choices=suites)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"by default all: {', '.join(suites)}")
     parser.add_argument("--results", type=Path, default=Path("parsimo-bench/many.jsonl"))
-    parser.add_argument("--peer-seeds", type=int, default=3, help="the runs of each peer on each case")
     arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(suites):
+        parser.error(f"There is no suite {unknown.pop()}. Choose from {', '.join(suites)}.")
     arguments.results.parent.mkdir(parents=True, exist_ok=True)
-    for name in arguments.suites:
-        suites[name](Results(arguments.results, arguments.peer_seeds))
+    with threadpool_limits(1):
+        for name in arguments.suites or suites:
+            suites[name](Results(arguments.results))

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import small
 
 import parsimo as ps
 from parsimo.cli.study_file import read_study
@@ -49,14 +48,12 @@ class Case(NamedTuple):
     def problem(self, seed):
         if self.name == "opamp":
             return read_study(Path(__file__).parents[2] / "examples/opamp/opamp-front.toml").problem
-        if self.name in small.NAMES:
-            return small.problem(self.name)
         if self.name in SAMO_COBRA:
             return ps.get_problem(self.name)
         return variant(self.name, self.n_obj, self.variant, seed, self.n_var)
 
     def by_volume(self):
-        return self.name in ("opamp", *SAMO_COBRA, *small.NAMES)
+        return self.name in ("opamp", *SAMO_COBRA)
 
     def score(self, problem, F):
         """A hypervolume where the case is judged by one, else the IGD. Rows of NaN do not count."""
@@ -67,12 +64,11 @@ class Case(NamedTuple):
             )
         if self.name in SAMO_COBRA:
             return ps.hypervolume(F, SAMO_COBRA[self.name][0])
-        return small.score(self.name, F) if self.name in small.NAMES else ps.igd(F, problem.reference_front())
+        return ps.igd(F, problem.reference_front())
 
     def label(self):
-        return " ".join(
-            [self.name, *[self.variant] * (self.variant != "plain"), *[f"D={self.n_var}"] * bool(self.n_var)]
-        )
+        variant, size = [self.variant] * (self.variant != "plain"), [f"D={self.n_var}"] * bool(self.n_var)
+        return " ".join([self.name, *variant, *size, f"M={self.n_obj}"])
 
     def floor(self):
         """The IGD of the lattice directions placed on the front."""
@@ -157,19 +153,13 @@ BEYOND = [
     Case("wfg4", 10),
     Case("wfg9", 10),
     *(Case(f"lsmop{number}", 3, "shifted") for number in range(4, 10)),
+    Case("dtlz2", 15, "shifted"),
+    Case("lsmop1", 3, "shuffled"),
+    Case("lsmop1", 3, "shifted", n_var=5000),
+    Case("dtlz2", 3, "mixed", budget=30_000),
 ]
 CONSTRAINED = [
     Case(name, len(reference), budget=40 * ps.get_problem(name).n_var)
     for name, (reference, _) in SAMO_COBRA.items()
 ]
 OPAMP = [Case("opamp", 3, budget=300)]
-SMALL = [Case(name, n_obj, budget=100) for name, n_obj in small.NAMES.items()]
-LARGE = [
-    Case("lsmop1", 3, "plain", n_var=5000),
-    Case("lsmop1", 3, "shifted", n_var=5000),
-    Case("lsmop1", 3, "shifted", budget=15_000, n_var=5000),
-    Case("dtlz2", 15, "plain"),
-    Case("dtlz2", 15, "shifted"),
-    Case("lsmop1", 3, "shuffled"),
-    Case("lsmop1", 10, "shuffled"),
-]

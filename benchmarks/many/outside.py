@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import small
 
 import parsimo as ps
 from parsimo.problems.pymoo import from_pymoo
@@ -43,6 +44,29 @@ def targets():
             )
             for row in csv.DictReader(file)
         }
+
+
+class Case(NamedTuple):
+    """One of the `targets`, or one of the `small` studies."""
+
+    name: str
+    violations: bool = False
+
+    def label(self):
+        return self.name + " as violations" * self.violations
+
+    def evaluations(self):
+        return 100 if self.name in small.NAMES else targets()[self.name].budget
+
+    def problem(self, seed):
+        plain = small.problem(self.name) if self.name in small.NAMES else problem(self.name)
+        return with_violations(plain) if self.violations else plain
+
+    def by_volume(self):
+        return True
+
+    def score(self, problem, F):
+        return small.score(self.name, F) if self.name in small.NAMES else targets()[self.name].share(F)
 
 
 def problem(name):

@@ -1,10 +1,14 @@
 """Runs one solver on one problem. Each gives its final population and every evaluation, in order."""
 
+import heapq
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
 import parsimo as ps
+from parsimo.algorithms.auto import portfolio
+from parsimo.algorithms.auto.pareto import acquisition
 from parsimo.operators.lattice import default_population, lattice
 
 
@@ -15,13 +19,46 @@ class Outcome(NamedTuple):
     history: np.ndarray
 
 
+def _without(kind):
+    kept = [entry for entry in portfolio.PARETO_STRATEGIES if type(entry.strategy).__name__ != kind]
+    return patch.object(portfolio, "PARETO_STRATEGIES", kept)
+
+
+ABLATIONS = {
+    "expected hypervolume": lambda: _without("ExpectedHypervolume"),
+    "its bold proposals": lambda: patch.object(acquisition, "BOLD_SHARE", 0),
+    "decomposition": lambda: _without("Decomposition"),
+    "RBF evolution": lambda: _without("ModelEvolution"),
+    "variation": lambda: _without("Variation"),
+}
+
+
 def solve(solver, problem, budget, seed):
-    if solver.startswith("pymoo-"):
-        return _pymoo(solver.removeprefix("pymoo-"), problem, budget, seed)
-    if solver == "optuna-tpe":
-        return _optuna(problem, budget, seed)
-    result = ps.minimize(problem, budget=budget, algorithm=solver, seed=seed, study=None, progress=False)
+    """`solver` is a peer, "auto", "auto without PART" or "auto on N workers"."""
+    kind, _, detail = solver.partition("-")
+    if kind in ("pymoo", "optuna"):
+        return (_pymoo if kind == "pymoo" else _optuna)(detail, problem, budget, seed)
+    if " without " in solver:
+        with ABLATIONS[solver.removeprefix("auto without ")]():
+            return solve("auto", problem, budget, seed)
+    if " on " in solver:
+        result = _on_workers(int(solver.split()[2]), problem, budget, seed)
+    else:
+        result = ps.minimize(problem, budget=budget, seed=seed, study=None, progress=False)
     return Outcome(_scored(problem, result.population), _scored(problem, result.history))
+
+
+def _on_workers(workers, problem, budget, seed):
+    """On a simulated clock. An evaluation takes 0.7 to 1.3, and its worker gets a new design at once."""
+    study, rng = ps.Study(problem, budget=budget, seed=seed, study=None), np.random.default_rng(seed)
+    running, now = [], 0.0
+    while True:
+        for trial in study.ask(workers - len(running)):
+            heapq.heappush(running, (now + rng.uniform(0.7, 1.3), trial.id, trial))
+        if not running:
+            return study.result()
+        now, _, trial = heapq.heappop(running)
+        study.tell(trial, problem.evaluate(trial.x).F[0])
 
 
 def _scored(problem, values):
@@ -60,7 +97,7 @@ def _pymoo(name, problem, budget, seed):
     return Outcome(result.pop.get("F")[result.pop.get("feas")], np.vstack(history))
 
 
-def _optuna(problem, budget, seed):
+def _optuna(name, problem, budget, seed):
     import optuna
 
     history, space = [], problem.definition.space
@@ -78,6 +115,10 @@ def _optuna(problem, budget, seed):
         return F[0].tolist()
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    sampler = optuna.samplers.TPESampler(seed=seed)
+    sampler = (
+        optuna.samplers.TPESampler(seed=seed)
+        if name == "tpe"
+        else optuna.samplers.GPSampler(seed=seed, deterministic_objective=True)
+    )
     optuna.create_study(directions=["minimize"] * problem.n_obj, sampler=sampler).optimize(objective, budget)
     return Outcome(np.vstack(history), np.vstack(history))

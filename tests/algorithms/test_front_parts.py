@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import parsimo as ps
-from parsimo.algorithms.auto.pareto.decomposition import blocks
+from parsimo.algorithms.auto.pareto.anchors import blocks
 from parsimo.algorithms.auto.pareto.descent import Descent
 from parsimo.algorithms.auto.pareto.front import Normalizer, representatives
 from parsimo.algorithms.auto.pareto.hypervolume import Hypervolume

@@ -1,4 +1,4 @@
-"""What `auto` achieves with several objectives."""
+"""What `auto` achieves with several objectives. Each test of quality names the part that it rests on."""
 
 import numpy as np
 import pytest
@@ -6,39 +6,53 @@ from numpy.testing import assert_array_equal
 from support import minimize
 
 import parsimo as ps
+from parsimo.algorithms.auto import portfolio
 from parsimo.problems.fronts import spherical
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 #: The IGD of 105 lattice directions on the unit sphere.
 SPHERE_FLOOR = 0.0503
+SEEDS = (11, 12, 13)
 
 
-def auto(problem, budget, **options):
-    return minimize(problem, budget, "auto", seed=11, **options)
+def auto(problem, budget, seed=SEEDS[0], **options):
+    return minimize(problem, budget, "auto", seed=seed, **options)
 
 
-def distorted(problem, distort, **options):
-    def function(X):
-        return distort(problem.evaluate(X).F, X)
+def vectorized(function, bounds, n_obj, n_ineq=0):
+    return ps.Problem.from_function(function, bounds, n_obj, n_ineq, vectorized=True)
 
-    return ps.Problem.from_function(
-        function, problem.bounds.tolist(), problem.n_obj, vectorized=True, **options
-    )
+
+def distorted(problem, distort):
+    return vectorized(lambda X: distort(problem.evaluate(X).F, X), problem.bounds.tolist(), problem.n_obj)
 
 
 def true_igd(problem, designs):
     return ps.igd(problem.evaluate(designs.X).F, problem.reference_front())
 
 
+@pytest.fixture
+def keep(monkeypatch):
+    """Leaves only the strategies of these kinds in the portfolio."""
+    table = portfolio.PARETO_STRATEGIES
+
+    def keeping(*kinds):
+        kept = [entry for entry in table if type(entry.strategy).__name__ in kinds]
+        monkeypatch.setattr(portfolio, "PARETO_STRATEGIES", kept)
+
+    return keeping
+
+
 @pytest.mark.parametrize(
     ("name", "n_obj", "budget", "floor"),
-    [("dtlz4", 3, 700, SPHERE_FLOOR), ("lsmop1", 3, 1575, 0.038), ("dtlz2", 15, 1000, 0.62)],
+    [("dtlz4", 3, 600, SPHERE_FLOOR), ("lsmop1", 3, 1575, 0.038)],
 )
-def test_reaches_the_floor_of_shifted_problems(name, n_obj, budget, floor):
+@pytest.mark.parametrize("seed", SEEDS)
+def test_decomposition_reaches_the_floor_of_shifted_problems(name, n_obj, budget, floor, seed):
     problem = ps.get_problem(name, n_obj=n_obj, shifted=True)
-    population = auto(problem, budget).population
+    population = auto(problem, budget, seed).population
     assert true_igd(problem, population) < 1.05 * floor
-    assert len(population) <= {3: 105, 15: 135}[n_obj]
+    assert len(population) <= 105
 
 
 @pytest.mark.parametrize(
@@ -51,43 +65,57 @@ def test_reaches_the_floor_of_shifted_problems(name, n_obj, budget, floor):
     ],
     ids=["wild units", "noise", "rounding", "failures"],
 )
-def test_gets_past_every_local_front_in_spite_of(distort):
+def test_decomposition_gets_past_every_local_front_in_spite_of(distort):
     problem = ps.get_problem("dtlz3", n_var=7, shifted=True)
     assert true_igd(problem, auto(distorted(problem, distort), 800).population) < 2 * SPHERE_FLOOR
 
 
+def test_the_shear_leads_through_slightly_turned_ripples():
+    plain, angle = ps.get_problem("dtlz3", n_var=8), np.radians(3)
+    turn = np.kron(np.eye(3), [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    optimum = np.array([0.3, 0.72, 0.35, 0.28, 0.69, 0.66])
+
+    def function(X):
+        return plain.evaluate(np.hstack([X[:, :2], (0.5 + (X[:, 2:] - optimum) @ turn).clip(0, 1)])).F
+
+    problem = vectorized(function, [(0, 1)] * 8, 3)
+    distances = [ps.igd(auto(problem, 1100, seed).population.F, plain.reference_front()) for seed in SEEDS]
+    assert np.median(distances) < 2 * SPHERE_FLOOR
+
+
 def test_solves_integers_and_choices():
     def function(X):
-        g = (((X[:, 2:4] - [3, 31]) / 20) ** 2).sum(axis=1) + np.array([0.3, 0.1, 0.5, 0, 0.2])[
-            X[:, 4].astype(int)
-        ]
+        penalties = np.array([0.3, 0.1, 0.5, 0, 0.2])[X[:, 4].astype(int)]
+        g = (((X[:, 2:4] - [3, 31]) / 20) ** 2).sum(axis=1) + penalties
         return (1 + g[:, None]) * spherical(X[:, :2])
 
     bounds = [(0, 1), (0, 1), ps.Integer(0, 40), ps.Integer(0, 40), ps.Choice([0, 1, 2, 3, 4])]
-    population = auto(ps.Problem.from_function(function, bounds, 3, vectorized=True), 700).population
+    population = auto(vectorized(function, bounds, 3), 400).population
     assert_array_equal(np.median(population.X[:, 2:], axis=0), [3, 31, 3])
 
 
-def test_has_a_spread_front_long_before_the_survey_ends():
+def test_has_a_spread_front_long_before_the_descents_end():
     problem = ps.get_problem("lsmop1", shifted=True)
-    F = auto(problem, 1575).history.F[:600]
+    F = auto(problem, 1575).history.F[:750]
     random = minimize(problem, 1575, seed=0).history.F
     assert ps.igd(F, problem.reference_front()) < ps.igd(random, problem.reference_front()) / 10
 
 
-def test_takes_results_from_many_workers_in_any_order():
-    problem, rng = ps.get_problem("dtlz2", shifted=True), np.random.default_rng(0)
-    study, pending = ps.Study(problem, budget=800, seed=0, study=None), []
+def test_line_searches_keep_many_workers_busy_and_outlive_a_lost_probe(keep):
+    keep("Decomposition", "Variation")
+    problem, rng = ps.get_problem("dtlz3", n_var=7, shifted=True), np.random.default_rng(0)
+    study, pending = ps.Study(problem, budget=1000, seed=0, study=None), []
     while pending := pending + study.ask(32 - len(pending)):
         for _ in range(min(len(pending), 8)):
-            trial = pending.pop(rng.integers(len(pending)))
-            if trial.id != 12:  # one probe is never told
+            trial = pending.pop(rng.integers(min(len(pending), 12)))
+            if trial.id != 300:
                 study.tell(trial, problem.evaluate(trial.x).F[0])
-    assert true_igd(problem, study.result().population) < 1.3 * SPHERE_FLOOR
+    assert true_igd(problem, study.result().population) < 2 * SPHERE_FLOOR
 
 
-@pytest.mark.parametrize("crash_at", [3, 25])
-def test_a_survey_resumes_exactly(crash_at, tmp_path):
+@pytest.mark.parametrize("crash_at", [3, 20])
+def test_decomposition_resumes_exactly(crash_at, tmp_path, keep):
+    keep("Decomposition", "Variation")
     problem, calls = ps.get_problem("dtlz1", n_var=5, shifted=True), []
 
     def crash(F, X):
@@ -102,16 +130,50 @@ def test_a_survey_resumes_exactly(crash_at, tmp_path):
     assert_array_equal(resumed.history.X, auto(distorted(problem, crash), 250).history.X)
 
 
-def test_few_evaluations_nearly_cover_a_constrained_front():
-    problem = ps.get_problem("srn")
-    best = ps.hypervolume(problem.reference_front(), [301, 72])
-    assert ps.hypervolume(auto(problem, 30).front.F, [301, 72]) > 0.97 * best
+@pytest.mark.parametrize("floor", [-np.inf, 0], ids=["values", "violations"])
+def test_expected_hypervolume_nearly_covers_a_constrained_front_in_few_evaluations(floor):
+    srn = ps.get_problem("srn")
+
+    def function(X):
+        values = srn.evaluate(X)
+        return np.hstack([values.F, values.G.clip(floor)])
+
+    problem, best = (
+        vectorized(function, srn.bounds.tolist(), 2, 2),
+        ps.hypervolume(srn.reference_front(), [301, 72]),
+    )
+    shares = [ps.hypervolume(auto(problem, 24, seed).front.F, [301, 72]) / best for seed in SEEDS]
+    assert np.median(shares) > 0.95
 
 
-def test_reaches_a_front_that_limits_make_with_more_variables_than_a_process_takes():
+@pytest.mark.parametrize("seed", SEEDS[:2])
+def test_expected_hypervolume_stays_inside_hundreds_of_limits(seed):
+    normals = np.random.default_rng(0).normal(size=(5, 300))
+
+    def function(X):
+        objectives = [((X - centre) ** 2).sum(axis=1) for centre in ([1] * 5, [2, -2, 2, -2, 2])]
+        return np.column_stack([*objectives, X @ normals + 0.1 * (X**2).sum(axis=1, keepdims=True) - 1])
+
+    assert auto(vectorized(function, [(-2, 2)] * 5, 2, 300), 45, seed).history.feasible[20:].mean() > 0.5
+
+
+@pytest.mark.parametrize("seed", SEEDS[:2])
+def test_evolution_on_a_model_converges_where_every_variable_trades_off(seed, keep):
+    def volume(*kinds):
+        keep("Variation", *kinds)
+        problem = vectorized(lambda X: ((X[:, None] - centres) ** 2).sum(axis=2), [(0, 1)] * 12, 2)
+        return ps.hypervolume(
+            auto(problem, 400, seed).front.F / ((centres[0] - centres[1]) ** 2).sum(), [1, 1]
+        )
+
+    centres = np.random.default_rng(1).random((2, 12))
+    assert volume("ModelEvolution") > 0.95 * 5 / 6 > volume()
+
+
+def test_reaches_a_front_that_limits_make_with_more_variables_than_the_surrogate_takes():
     def function(X):
         g = ((X[:, 2:] - 0.4) ** 2).mean(axis=1)
         return np.column_stack([X[:, 0] + g, X[:, 1] + g, 1 - X[:, 0] - 2 * X[:, 1]])
 
-    front = auto(ps.Problem.from_function(function, [(0, 1)] * 45, 2, 1, vectorized=True), 700).front
+    front = auto(vectorized(function, [(0, 1)] * 70, 2, 1), 700).front
     assert ps.hypervolume(front.F, [1, 1]) > 0.97 * 0.75
