@@ -94,7 +94,7 @@ class Entry(NamedTuple):
     strategy: Strategy
     #: The gain an evaluation that it is credited with anyway.
     prior: float
-    #: How far it suits the run, from 0 to 1.
+    #: How far it suits the run, usually from 0 to 1.
     weight: Callable[[Run], float] = lambda run: 1.0
     #: After this many iterations' worth of evaluations without a gain, its promise counts half.
     patience: float = np.inf
@@ -117,13 +117,17 @@ STRATEGIES = [
 PARETO_STRATEGIES = [
     Entry(ExpectedHypervolume(), 0.1, lambda run: 1 - _rising(2 * run.spent / LONG_RUN, 3)),
     Entry(Decomposition(), 0.0),
-    Entry(ModelEvolution(), 0.04),
+    Entry(ModelEvolution(), 0.04, lambda run: _rising(run.spent / 200, 2)),
     Entry(Variation("extrapolation"), 0.04),
     Entry(Variation("crossover"), 0.03),
     Entry(Variation("reset"), 0.03),
     Entry(Variation("gaussian"), 0.03),
     Entry(Variation("centroid"), 0.03),
     Entry(NoisySearch(), 1.0, for_noise=True),
+    Entry(
+        Decomposition(), 0.0, lambda run: 2.0, for_noise=True
+    ),  # it believes only what stands out of the noise
+    Entry(Variation("crossover"), 0.03, for_noise=True),
 ]
 
 #: How many of its own evaluations a strategy's gains are remembered for: a few, and more with more variables.
@@ -150,7 +154,7 @@ class Portfolio(Algorithm[State]):
     def initial(self, run: Run, rng: Generator) -> Floats:
         """The centre of the box, unless there are designs to go on from."""
         if run.n_obj > 1:  # a design near it, where symmetry hides no effect, and a small Latin hypercube
-            size = min(run.n_var // 2 + 2, 24, run.budget // 3) - len(run.done)
+            size = min(run.n_var // 2 + 2, 24 + run.n_var // 60, 100, run.budget // 3) - len(run.done)
             X = np.vstack([rng.uniform(0.45, 0.55, run.n_var), latin_hypercube(size - 1, run.n_var, rng)])
             return X[: max(size, 0)]
         return np.full((int(not inside(run.done.X).any()), run.n_var), 0.5)
