@@ -70,6 +70,12 @@ def test_local_solves_meet_an_equality(algorithm):
     assert result.best["f1"] == pytest.approx(4 * 0.8**2, rel=0.01)
 
 
+def test_sa_tsde_leaves_a_point_that_it_has_converged_to():
+    problem = ps.Problem.from_function(lambda x: ((x - 0.3) ** 2).sum(), [(-1, 1)] * 2, noise=False)
+    history = run(problem, ps.SATSDE(population=6), 300).history
+    assert history.F.min() < 1e-12 and np.median(history.F[-50:]) > 0.01
+
+
 @pytest.mark.parametrize(
     ("algorithm", "expected"),
     [

@@ -34,6 +34,10 @@ class Batch:
             return
         # Once the population has converged, most trials repeat their nearest point. Those go at once.
         done = self.run.done.X
+        done = done[((done >= trials.min(axis=0) - SAME) & (done <= trials.max(axis=0) + SAME)).all(axis=1)]
+        if not len(done):
+            self._try(trials, order, member)
+            return
         gaps = np.abs(trials - done[squared_distances(trials, done).argmin(axis=1)]).max(axis=1)
         self._try(trials, order[gaps[order] > SAME], member)
 

@@ -3,7 +3,8 @@ doi:10.1109/TETCI.2023.3240221.
 
 Only the abstract was available: a stage of screened hybrid DE with a model-driven repair, and a stage of
 local solves in clusters of feasible points. The strategies, the repair, the clustering and every number are
-our own, so its results are not those of the original method.
+our own, so its results are not those of the original method. Once the population has converged, the rest of
+the budget goes on space-filling points, until one of them joins it.
 """
 
 from dataclasses import dataclass
@@ -18,12 +19,15 @@ from parsimo.core.points import Points
 from parsimo.models.distances import distances, nearest
 from parsimo.operators.differential import binomial, displaced, mirror_or_clip, partners, rand_1
 from parsimo.operators.feasibility import feasibility_order
+from parsimo.operators.sampling import latin_hypercube
 
-from .phases import Batch, local_solve
+from .phases import SAME, Batch, local_solve
 from .settings import check_counts, check_interval, check_number, check_optional_counts
 from .surrogate_de import FEWEST_PARENTS, SurrogateDE, as_evaluated, fit
 
 SCREEN, REPAIR, REFINE = PHASES = range(3)
+#: A population no wider than this gives trials that are all but repeats.
+_CONVERGED = 100 * SAME
 
 
 class State(NamedTuple):
@@ -63,7 +67,8 @@ class SATSDE(SurrogateDE[State]):
         order = feasibility_order(archive.F[:, 0], archive.G)
         size = self.training or max(5 * run.n_var, 100)
         phase, archived = state
-        for _ in PHASES:
+        has_converged = np.ptp(archive.X[order[: self.population]], axis=0).max() < _CONVERGED
+        for _ in () if has_converged else PHASES:
             if phase == SCREEN:
                 archived = len(archive)
                 self._screen(order, size, batch, run, rng)
@@ -75,6 +80,9 @@ class SATSDE(SurrogateDE[State]):
             phase = (phase + 1) % len(PHASES)
             if len(batch.X):
                 break
+        else:
+            # Only repeats are left near the population, and ruling them out costs more with each point.
+            return Proposal(latin_hypercube(self.population, run.n_var, rng), State(phase, archived))
         return batch.proposal(State(phase, archived))
 
     def _screen(self, order: Ints, size: int, batch: Batch, run: Run, rng: Generator) -> None:
