@@ -101,7 +101,8 @@ def adam_step(network: Network, gradient: Weights, rate: float) -> Network:
     root = np.sqrt(1 - slow**step)
     size, floor = (
         jax.lax.dynamic_index_in_dim(table, network.steps, allow_negative_indices=False)
-        for table in (rate * root / (1 - fast**step), 1e-8 * root)
+        # float32 like the weights, even if the user has turned on JAX's 64-bit mode
+        for table in np.array([rate * root / (1 - fast**step), 1e-8 * root], np.float32)
     )
     weights = jax.tree.map(
         lambda w, m, v: w - size * m / (jnp.sqrt(v) + floor), network.weights, momentum, variance
