@@ -1,5 +1,6 @@
 """What comes back from a simulator, checked and put into columns."""
 
+import errno
 import math
 import traceback
 from collections import Counter
@@ -151,7 +152,8 @@ def _read_exception(error: BaseException, rows: int, outputs: Sequence[str]) -> 
     if not isinstance(error, EvaluationFailed):
         log = "".join(traceback.format_exception(error))[-LOG_TAIL:]
         reason = f"{type(error).__name__}: {error}".removesuffix(": ")[:LOG_TAIL]
-        return Outcome.failed(Failure(reason, log), rows, outputs)
+        is_disk_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        return Outcome.failed(Failure(reason, log, "machine" if is_disk_full else "design"), rows, outputs)
     partial = _read_mapping(error.outputs, rows, outputs)
     failure = Failure(
         str(error), error.log[-LOG_TAIL:], "machine" if isinstance(error, MachineFailed) else "design"

@@ -22,6 +22,7 @@ from parsimo.core.outcome import Outcome, read_outputs
 from .command import ENDED, TOO_MUCH_OUTPUT, Command, log_tail, too_much_output
 from .guardian import GRACE_SECONDS, Guardian
 from .job import Job
+from .logged import is_full
 from .worker_process import TimedOut, WorkerProcess
 
 _LOAD_SECONDS = 600
@@ -103,7 +104,13 @@ class Pool:
             outcome = self._salvage(error, len(X), folder)
             if folder and (self._closing.is_set() or cancelled()) and not (folder / ENDED).exists():
                 shutil.rmtree(folder, ignore_errors=True)
-        return _with_folder(outcome, folder) if folder else outcome
+        if not folder:
+            return outcome
+        outcome = _with_folder(outcome, folder)
+        if 0 in outcome.failures and outcome.failures[0].kind == "machine" and is_full(folder):
+            shutil.rmtree(folder, ignore_errors=True)  # it may be what fills the disk
+            outcome.folder, outcome.failures[0] = "", outcome.failures[0]._replace(folder="")
+        return outcome
 
     def recover(self, X: Floats, label: int) -> Outcome | None:
         """A result that a killed run had no time to store."""
