@@ -5,7 +5,9 @@ from support import REPOSITORY
 
 
 def test_a_short_fault_campaign():
-    command = [sys.executable, REPOSITORY / "benchmarks" / "faults.py", "--kills", "6"]
+    """The faults of clusters each have a test in evaluators/."""
+    kinds = ["--only", "Serial run killed", "--only", "Run with 4 workers killed"]
+    command = [sys.executable, REPOSITORY / "benchmarks" / "faults.py", "--faults", "4", *kinds]
     report = subprocess.run(command, capture_output=True, text=True)
     assert report.returncode == 0, report.stderr
-    assert report.stdout.count("2 kills") == 3
+    assert report.stdout.count("2 times") == 2

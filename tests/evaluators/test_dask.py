@@ -5,8 +5,10 @@ import pickle
 import shutil
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import dask
 import psutil
 import pytest
 from distributed import Client, LocalCluster
@@ -25,7 +27,12 @@ def client(tmp_path_factory):
         "dashboard_address": None,
         "local_directory": tmp_path_factory.mktemp("dask"),
     }
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+    with (
+        # Or the cluster gives up a worker that happens to be down 15 s after an earlier death.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
@@ -107,6 +114,33 @@ def test_a_killed_worker_loses_nothing_and_files_are_sent_once(client, tmp_path,
     assert sum(sizes) < 2 * len(mesh)
     assert len(history) == 10 and not history.failed.any()
     wait_until(lambda: not is_alive((tmp_path / "killed").read_text()))
+
+
+def test_a_restart_of_the_cluster_loses_nothing(client, tmp_path):
+    mesh = os.urandom(2**18)
+
+    def simulate(x):
+        (tmp_path / "started").touch()
+        return x + 0 * len(mesh) if (tmp_path / "restarted").exists() else time.sleep(600)
+
+    with ThreadPoolExecutor() as threads:
+        run = threads.submit(minimize, line(simulate), 2, client=client, workers=1)
+        wait_until(Path("started").exists)
+        Path("restarted").touch()
+        client.restart()
+        history = run.result(120).history
+    assert len(history) == 2 and not history.failed.any()
+
+
+def test_a_design_that_takes_its_worker_down_starts_three_times(client, tmp_path):
+    def simulate(x):
+        with (tmp_path / "starts").open("a") as starts:
+            print(x, file=starts)
+        os.kill(os.getppid(), signal.SIGKILL)
+        time.sleep(600)
+
+    assert minimize(line(simulate), 1, client=client).stop_reason == "failing"
+    assert len(Path("starts").read_text().split()) == 3
 
 
 def test_a_bench_on_the_cluster_gives_the_tables_of_a_local_one(client, cli):
