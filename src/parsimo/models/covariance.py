@@ -3,7 +3,7 @@
 With z the inputs in a learnt metric, the covariance is the sum of
 
     1 + z.z'                      a plane
-    rough (1 + Matern 5/2)        anything smooth
+    rough (1 + Cauchy)            anything smooth
     squares s.s'                  a parabola along each variable, where s holds their squares
     products (z.z')^2             a full quadratic
 
@@ -26,11 +26,13 @@ JITTER = 1e-12
 #: For the logarithms of rough, squares, products and noise: a normal prior, the bounds and the longest step.
 PRIOR, PRIOR_DEVIATION = np.array([0.0, -2.0, -2.0, -14.0]), np.array([4.0, 4.0, 4.0, 6.0])
 LEAST_SHARE, MOST_SHARE, SHARE_STEP = -28.0, 8.0, 2.5
-#: The prior of the Matern term's log frequency, and the deviation of the metric's log singular values.
+#: The prior of the Cauchy term's log frequency, and the deviation of the metric's log singular values.
 FREQUENCY, FREQUENCY_DEVIATION, METRIC_DEVIATION = -0.3, 1.0, 1.3
 #: The bounds of the steps that stretch the metric, and change the frequency.
 LEAST_STEP, MOST_STEP = 0.01, 0.5
 GROW, SHRINK, STRETCH_RATE = 1.3, 0.4, 0.5
+#: Above this frequency a kernel may be fitting noise, which is then tried at that share beside the rough term.
+MIMICKING, NOISY = 0.8, -3.0
 #: The rate at which the metric turns, times the square of the number of inputs, and its longest step.
 TURN_RATE, MOST_TURN = 0.4, 0.25
 
@@ -50,16 +52,27 @@ class Kernel(NamedTuple):
         return cls(np.eye(n_inputs) if turns else np.ones(n_inputs), PRIOR, FREQUENCY, np.zeros(n_inputs + 1))
 
     @property
+    def may_mimic_noise(self) -> bool:
+        return bool(self.frequency > MIMICKING and self.shares[3] - self.shares[0] < NOISY - 2)
+
+    def noisy(self) -> Self:
+        """The smooth and noisy fit, to which no small step leads from one that runs through every point."""
+        shares = np.append(self.shares[:3], self.shares[0] + NOISY)
+        return self._replace(shares=shares, frequency=FREQUENCY, steps=0 * self.steps)
+
+    @property
     def matrix(self) -> Floats:
         return self.metric if self.metric.ndim == 2 else np.diag(self.metric)
 
 
-def matern(squared_distances: Floats) -> tuple[Floats, Floats]:
-    """Its value, and minus twice its derivative by the squared distance."""
-    r = np.sqrt(5 * abs(squared_distances))
-    decay = np.exp(-r)
-    first = (1 + r) * decay
-    return first + r * r * decay / 3, first * (5 / 3)
+def cauchy(squared_distances: Floats) -> tuple[Floats, Floats]:
+    """Its value, and minus twice its derivative by the squared distance.
+
+    It follows a curved valley better than a Matern kernel, since it is smooth, and unlike a Gaussian one it
+    spans many length scales.
+    """
+    value = 2 / (2 + abs(squared_distances))
+    return value, value * value
 
 
 class Covariance:
@@ -89,9 +102,9 @@ class Covariance:
         rough, squares, products, _, sharpness = self.shares
         self._dot = dot = self.Z @ self.Z.mT
         norms = np.vecdot(self.Z, self.Z)[:, None]
-        self._matern, self._falloff = matern(sharpness * (norms.mT + norms - 2 * dot))
+        self._cauchy, self._falloff = cauchy(sharpness * (norms.mT + norms - 2 * dot))
         self.matrix: Floats = (
-            (1 + rough) + rough * self._matern + (squares * self.S) @ self.S.mT + dot * (1 + products * dot)
+            (1 + rough) + rough * self._cauchy + (squares * self.S) @ self.S.mT + dot * (1 + products * dot)
         )
 
     def whitener(self) -> Floats:
@@ -116,7 +129,7 @@ class Covariance:
         (rough, squares, products, _, sharpness), weights = self.shares[:, 0, 0, 0], self.weights[0, 0]
         a, b = A @ self.transform[0], B @ self.transform[0]
         dot = a @ b.mT
-        smooth = matern(sharpness * (np.vecdot(a, a)[..., None] + np.vecdot(b, b)[..., None, :] - 2 * dot))[0]
+        smooth = cauchy(sharpness * (np.vecdot(a, a)[..., None] + np.vecdot(b, b)[..., None, :] - 2 * dot))[0]
         parabolas = (A * A * (squares * weights**2)) @ (B * B).mT
         return np.asarray((1 + rough) + rough * smooth + parabolas + dot * (1 + products * dot))
 
@@ -171,7 +184,7 @@ class Covariance:
         shares, M = np.array([kernel.shares for kernel in self.kernels]), np.array([fit, inverse])
         flat = M.reshape(2, len(shares), -1)
         plane, smooth, products = (
-            np.vecdot(flat, term.reshape(len(shares), -1)) for term in (self._dot, self._matern, self._dot**2)
+            np.vecdot(flat, term.reshape(len(shares), -1)) for term in (self._dot, self._cauchy, self._dot**2)
         )
         total, squares = flat.sum(axis=2), (M @ self.S * self.S).sum(axis=(2, 3))
         noise = np.vecdot(M.diagonal(axis1=2, axis2=3), self._noise)

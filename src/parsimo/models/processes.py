@@ -8,7 +8,7 @@ import numpy as np
 from parsimo.core.arrays import Bools, Floats, Ints
 
 from .classification import latent_fit
-from .covariance import Covariance, Kernel, matern
+from .covariance import Covariance, Kernel, cauchy
 from .warping import HUGE, Warp, candidate_warps, straight_warps
 
 #: The log likelihood by which a transform must beat the straight line.
@@ -226,7 +226,7 @@ class Ensemble:
         rough, squares, products, _, sharpness = self.shares
         z, s = U @ self.transform, U * U * self._square_weights
         dot = z @ self._Z.mT
-        smooth, falloff = matern(sharpness * (np.vecdot(z, z)[..., None] + self._norms - 2 * dot))
+        smooth, falloff = cauchy(sharpness * (np.vecdot(z, z)[..., None] + self._norms - 2 * dot))
         total = (1 + rough) + rough * smooth + (squares * s) @ self._S.mT + dot * (1 + products * dot)
         return z, s, dot, falloff, total
 

@@ -11,7 +11,8 @@ from parsimo.core.algorithm import Proposal, Run
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.points import Points
 
-from .surrogate import Surrogate, Tuning
+from .fitting import Tuning
+from .surrogate import Surrogate
 
 Metrics = dict[tuple[int, int], Floats]
 

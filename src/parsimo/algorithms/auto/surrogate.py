@@ -1,51 +1,25 @@
 """Models of the simulator's own outputs, with the user's formulas applied on top, and of where it fails."""
 
-from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from parsimo.core.algorithm import Run
 from parsimo.core.arrays import Floats, Ints
-from parsimo.models.covariance import LEAST_SHARE, Kernel
-from parsimo.models.processes import Ensemble, Processes, classification, regression
-from parsimo.models.warping import HUGE, Warp
+from parsimo.models.processes import Ensemble, classification
+from parsimo.models.warping import HUGE
 
+from .fitting import Fitter
+from .fitting import Tuning as Tuning
 from .inputs import Inputs
-from .relevance import ALL_PROBED, Relevance, columns_of
+from .relevance import Relevance, columns_of
 
 #: The most variables that it is meant for.
 MOST_VARIABLES = 60
-#: The outputs with a kernel of their own, times the square of the number of points, and their least and most.
-OWN_WORK, FEWEST_OWN, MOST_OWN = 200_000, 8, 40
-#: The outputs whose metric turns, and how many of those that share a kernel get a new transform in one fit.
-TURNING, REWARPED = 3, 4
-#: Steps of likelihood search: while there are few points or a kernel is new.
-EARLY_STEPS = 4
-#: An output's other scales of the inputs are tried again after this many fits.
-RETRIAL = 5
-#: The key of the kernel that the other outputs share.
-SHARED = -1
 #: Below this noise, in model units, an output counts as exact.
 EXACT = 1e-3
 LEAST_CAUTION = 0.8
-
-
-#: Some outputs, the scale of the inputs for each process, and the processes.
-Fit = tuple[Ints, Ints, Processes]
-
-
-class Tuning(NamedTuple):
-    """What one fit passes on to the next."""
-
-    #: By output and scale of the inputs: the kernel, and the transform's centre and width.
-    kernels: dict[tuple[int, int], Kernel]
-    warps: dict[tuple[int, int], tuple[float, float]]
-    #: Each output's best scale of the inputs.
-    scales: dict[int, int]
-    fits: int = 0
 
 
 class Surrogate:
@@ -57,7 +31,6 @@ class Surrogate:
     def __init__(
         self, run: Run, ids: Ints, origin: Floats, tuning: Tuning | None = None, steps: int = 1
     ) -> None:
-        self._steps = steps
         self._run, self._inputs, self._origin = run, Inputs(run), origin
         self._X, self._Y = run.take(ids).X, run.outputs(ids).clip(-HUGE, HUGE)
         failed = np.isin(ids, run.failed.id) if len(run.failed) else np.zeros(len(ids), bool)
@@ -68,20 +41,20 @@ class Surrogate:
         self.ids, self.X, self.observed = ids[rows], X, run.pieces(X, Y).clip(-HUGE, HUGE)
         self.relevance = Relevance.of(X, Y, self.observed, run)
         self._offsets = {scale: self._inputs.features(origin, scale) for scale in self._inputs.scales}
-        self._U = {scale: self._inputs.features(self._X, scale) - at for scale, at in self._offsets.items()}
+        U = {scale: self._inputs.features(self._X, scale) - at for scale, at in self._offsets.items()}
         self._step = 1e-4 * max(float(abs(X - origin).mean()), 1e-9)
         self._nearest, self._rows = Y[0], rows
         # A limit that is reported as a violation is 0 wherever it holds.
         self._clipped = ((Y == 0).sum(axis=0) > 1) * ((Y >= 0).all(axis=0) * 1 - (Y <= 0).all(axis=0))
         self._clipped *= self._clipped == self.relevance.direction
 
-        old = tuning or Tuning({}, {}, {})
-        self.tuning = Tuning(dict(old.kernels), dict(old.warps), dict(old.scales), old.fits + 1)
-        columns, self._scales, batches = zip(*self._fits(Y), strict=True)
-        self._columns, self._scales = np.concatenate(columns), np.concatenate(self._scales)
+        self.tuning = Tuning.after(tuning)
+        fitter = Fitter(U, self._Y, rows, self.relevance, self._clipped, self.tuning, steps)
+        columns, scales, batches = zip(*fitter.fits(), strict=True)
+        self._columns, self._scales = np.concatenate(columns), np.concatenate(scales)
         self._outputs, self._used = Ensemble(batches), sorted(set(self._scales.tolist()))
         self._direction, self._shift = self.relevance.direction[self._columns], np.zeros(len(self._columns))
-        boundary = classification(self._U[0], failed) if failed.any() else None
+        boundary = classification(U[0], failed) if failed.any() else None
         self._failures = None if boundary is None else Ensemble([boundary])
         self.has_failures = boundary is not None
         self._caution = np.array([_caution(run) if boundary else 0.0])
@@ -89,73 +62,6 @@ class Surrogate:
         steps = self._step * np.eye(run.n_var)[:, self._inputs.ordered]
         self._moves = np.vstack([0 * steps[:1], steps, -steps])
         self._shifts = self._moves @ np.eye(run.n_var)[self._inputs.ordered]
-
-    def _fits(self, Y: Floats) -> Iterator[Fit]:
-        """The outputs that matter most get a kernel each. Planes share one, and so do the rest."""
-        U, varied = self._U[0], (Y[0] != Y).any(axis=0)
-        planar = _planar(U[self._rows], Y) & varied & (self._clipped == 0)
-        rest, ranked = varied & ~planar, self.relevance.outputs
-        own = ranked[rest[ranked]][: min(max(OWN_WORK // len(Y) ** 2, FEWEST_OWN), MOST_OWN)]
-        rest[own] = False
-        if len(own):
-            yield self._fit(own.tolist(), own[:, None])
-        if rest.any():
-            yield self._fit([SHARED], np.flatnonzero(rest)[None])
-        if planar.any() or not varied.any():
-            columns = np.flatnonzero(planar if planar.any() else ~varied)
-            stretch = 1 / (U.std(axis=0) + 1e-3 * U.std() + 1e-100)
-            plane = Kernel.first(U.shape[1])._replace(metric=stretch, shares=np.full(4, 2 * LEAST_SHARE))
-            straight, none = Warp(*np.full((2, 1, len(columns)), np.nan)), columns[:0]
-            fit = regression(
-                U[None], self._Y[None, :, columns], [plane], straight, 0, none, 0 * columns[None]
-            )
-            yield columns, np.zeros(1, np.intp), fit[0]
-
-    def _fit(self, keys: list[int], columns: Ints) -> Fit:
-        """A process for each row of `columns`, on the scale of the inputs that suits it best."""
-        tuning, size, width = self.tuning, self._inputs.size, columns.shape[1]
-        early = len(self.ids) < 2 * size + 6
-        trials = [
-            (row, key, scale)
-            for row, key in enumerate(keys)
-            for scale in self._inputs.scales
-            if early or scale == tuning.scales.get(key, scale) or (tuning.fits + key) % RETRIAL == 0
-        ]
-        rows, _, scales = np.array(trials).T
-        turning = self.relevance.outputs[: min(self.relevance.n_leading, TURNING)].tolist()
-        known = [tuning.kernels.get((key, scale)) for _, key, scale in trials]
-        kernels = [
-            kernel or Kernel.first(size, key in turning)
-            for kernel, (_, key, _) in zip(known, trials, strict=True)
-        ]
-        steps = EARLY_STEPS if early or None in known else self._steps
-        warps = np.full((len(rows), width, 2), np.nan)
-        rewarp = (
-            np.arange(tuning.fits * REWARPED, (tuning.fits + 1) * REWARPED)[: width * (width <= ALL_PROBED)]
-            % width
-        )
-        names = [
-            [(column, scale) for column in columns[row].tolist()] for row, _, scale in trials if len(rewarp)
-        ]
-        if names:
-            warps[:] = [[tuning.warps.get(name, (np.nan, np.nan)) for name in row] for row in names]
-
-        Y = self._Y[:, columns[rows]].swapaxes(0, 1)
-        U = np.array([self._U[scale] for scale in scales.tolist()])
-        fit, evidence, improved = regression(
-            U, Y, kernels, Warp(*warps.transpose(2, 0, 1)), steps, rewarp, self._clipped[columns[rows]]
-        )
-        best: dict[int, int] = {}
-        bent = fit.width < 1e3 * (np.fmax.reduce(Y, axis=1) - np.fmin.reduce(Y, axis=1))
-        found = np.where(bent, [fit.centre, fit.width], np.nan).transpose(1, 2, 0)
-        for trial in np.argsort(evidence + (scales == 0)).tolist():
-            row, key, scale = trials[trial]
-            best[row], tuning.scales[key], tuning.kernels[key, scale] = trial, scale, improved[trial]
-            tuning.warps.update(
-                {names[trial][place]: tuple(found[trial, place].tolist()) for place in rewarp}
-            )
-        chosen = np.array([best[row] for row in range(len(keys))])
-        return columns.ravel(), scales[chosen], fit.only(chosen)
 
     def anchor(self, id: int) -> None:
         """Make the exact outputs pass through this success, whatever the rounding."""
@@ -281,15 +187,6 @@ class Surrogate:
         Y = np.tile(self._nearest, (len(X), 1))
         Y[:, self._columns] = self._outputs.from_model(T)
         return np.nan_to_num(self._run.pieces(X, Y), nan=HUGE).clip(-HUGE, HUGE)
-
-
-def _planar(U: Floats, Y: Floats) -> np.typing.NDArray[np.bool_]:
-    """The outputs that a plane fits exactly, with points to spare."""
-    if len(U) < U.shape[1] + 3:
-        return np.zeros(Y.shape[1], bool)
-    basis, changes = np.linalg.qr(U - U.mean(axis=0))[0], Y - Y.mean(axis=0)
-    misfit = abs(changes - basis @ (basis.T @ changes)).max(axis=0)
-    return np.asarray(misfit <= 1e-9 * np.median(abs(Y - Y[0]), axis=0) + 1e-14 * abs(Y[0]))
 
 
 def _caution(run: Run) -> float:

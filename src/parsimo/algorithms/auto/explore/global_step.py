@@ -9,11 +9,12 @@ from parsimo.core.algorithm import Proposal
 from parsimo.core.points import Points
 from parsimo.models.distances import squared_distances
 
+from ..fitting import Tuning
 from ..local.search import iteration_length
 from ..local.subproblem import Subproblem
 from ..neighbours import spaced
 from ..strategy import Context
-from ..surrogate import Surrogate, Tuning
+from ..surrogate import Surrogate
 
 MOST_VARIABLES = 12
 MOST_POINTS, CANDIDATES = 120, 200

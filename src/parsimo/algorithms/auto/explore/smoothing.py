@@ -14,6 +14,7 @@ from parsimo.core.arrays import Floats
 from parsimo.core.points import Points
 from parsimo.models.warping import HUGE
 
+from ..fitting import Tuning
 from ..incumbent import fittest
 from ..inputs import cell_widths
 from ..local.search import Rival, iteration_length
@@ -21,7 +22,7 @@ from ..local.subproblem import Subproblem
 from ..local.trust_region import TrustRegion
 from ..neighbours import spaced
 from ..strategy import Context
-from ..surrogate import MOST_VARIABLES, Tuning
+from ..surrogate import MOST_VARIABLES
 
 #: The standard deviation along each axis, at first and at last.
 WIDEST, NARROWEST = 0.2, 0.012

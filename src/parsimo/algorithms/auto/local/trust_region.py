@@ -11,11 +11,12 @@ from parsimo.core.arrays import Floats
 from parsimo.core.points import Points
 from parsimo.solvers.slsqp import Ellipsoid
 
+from ..fitting import Tuning
 from ..incumbent import inside
 from ..inputs import cell_widths
 from ..neighbours import neighbours
 from ..strategy import Context
-from ..surrogate import Surrogate, Tuning
+from ..surrogate import Surrogate
 from .search import iteration_length
 from .subproblem import Subproblem
 
@@ -27,7 +28,7 @@ PLAIN, SAFE, BOLD = 0.0, -1.5, 1.0
 #: A gain of merit below this is none.
 LEAST_GAIN = 1e-6
 #: The models learn from this many points for each variable and a few more, up to the most.
-POINTS_PER_VARIABLE, MORE_POINTS, MOST_POINTS = 3, 11, 130
+POINTS_PER_VARIABLE, MORE_POINTS, MOST_POINTS = 6, 8, 130
 CANDIDATES, TUNING_STEPS, CYCLE = 40, 1, 2
 
 
@@ -74,7 +75,7 @@ class TrustRegion(NamedTuple):
         ):  # more scenarios have come to bind
             return self._replace(prices=None).step(n, context, rng)
         origin = run.take(np.array([self.centre])).X[0]
-        count = min(POINTS_PER_VARIABLE * run.n_var + MORE_POINTS, MOST_POINTS)
+        count = min(POINTS_PER_VARIABLE * run.n_var + MORE_POINTS, 2 * run.n_var + 50, MOST_POINTS)
         transform = None if self.metric is None else np.linalg.cholesky(self.metric)
         ids = np.union1d(neighbours(run, origin, count, transform), [self.centre, *self.news[-count:]])
         if (lacking := min(_fewest_points(run), run.budget // 3 + 1) - len(run.done)) > 0:
