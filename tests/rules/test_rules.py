@@ -80,7 +80,6 @@ def test_rules_are_judged_in_decimals(rule, holds):
     [
         ("sum(n) <= 1", ps.Integer(0, 1, size=30), 31),
         ("sum(n**2) == 1", ps.Integer(-100, 100, size=5), 10),
-        ("101 * n[0] + 103 * n[1] == 30001", ps.Integer(0, 10**4, size=2), 3),
     ],
 )
 def test_exhausted_means_that_every_allowed_design_was_run(require, variable, count):

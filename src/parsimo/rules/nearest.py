@@ -43,9 +43,11 @@ class Repair:
         with np.errstate(all="ignore"):
             rows = np.flatnonzero(~np.isnan(X).any(axis=1))
             V = c.values(X[rows])
-            broken = ~system.holds(V).all(axis=1)
+            broken = np.zeros(len(V), bool)
             if c.is_real.any():  # a real can be moved clear of even the last bit
-                broken |= (system.differences(V) > system.upper).any(axis=1)
+                broken |= system.breaks(system.differences(V)).any(axis=1)
+            if c.is_discrete.any():
+                broken |= ~system.holds(V).all(axis=1)
             if not broken.any():
                 return X
             rows, V = rows[broken], V[broken]
@@ -54,13 +56,19 @@ class Repair:
                 targets[:, place] = V[:, place]
             parts = np.array_split(targets, min(len(rows), len(rows) * system.work // _NUMBERS_AT_ONCE + 1))
             V = np.vstack([self._repaired(part) for part in parts])
-            holds = system.holds(V)
-            wanted = max(0, _FEW - len(X) + int((~holds.all(axis=1)).sum()))
-            for row in np.flatnonzero(~holds[:, : system.n_linear].all(axis=1))[:wanted].tolist():
-                if (solved := self._program.nearest(targets[row], c.low, c.high, _NODES).values) is not None:
-                    V[row] = settled(system, solved[None])[0]
+            if (wanted := _FEW - len(X) + len(V)) > 0:
+                self._solve(V, targets, wanted)
         X[rows] = c.designs(V, X[rows])
         return X
+
+    def _solve(self, V: Floats, targets: Floats, wanted: int) -> None:
+        """In place, until `wanted` rows are allowed."""
+        system, c = self._system, self._system.coordinates
+        holds = system.holds(V)
+        wanted = max(0, wanted - int(holds.all(axis=1).sum()))
+        for row in np.flatnonzero(~holds[:, : system.n_linear].all(axis=1))[:wanted].tolist():
+            if (solved := self._program.nearest(targets[row], c.low, c.high, _NODES).values) is not None:
+                V[row] = settled(system, solved[None])[0]
 
     def _repaired(self, targets: Floats) -> Floats:
         system = self._system

@@ -36,11 +36,7 @@ def _projected(system: System, V: Floats, ease: Floats, is_rounded: bool) -> Flo
         clearance = system.is_strict * np.nan_to_num(system.by_row(jumps) / system.by_row(np.sign(jumps)))
     for step in range(_NEWTON_STEPS):
         differences = system.differences(c.rounded(V[rows]) if is_rounded else V[rows]) + clearance[rows]
-        broken = (
-            (differences > system.upper)
-            | (differences < system.lower)
-            | (system.is_strict & (differences == 0))
-        )
+        broken = system.breaks(differences) & ~np.isnan(differences)
         going = broken.any(axis=1)
         rows, differences, broken = (
             rows[going],

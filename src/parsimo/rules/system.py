@@ -65,6 +65,11 @@ class System:
         others = [rule.difference(values) for rule in self.rules[self._first_other :]]
         return np.hstack([(self.coefficients @ V.T).T + self.constants, *others])
 
+    def breaks(self, differences: Floats) -> Bools:
+        """By the last bit, unlike `holds`."""
+        is_within = (self.lower <= differences) & (differences <= self.upper)
+        return np.asarray(~is_within | (self.is_strict & (differences == 0)))
+
     def holds(self, V: Floats) -> Bools:
         """For each design and row."""
         values = self.coordinates.by_name(V)
