@@ -137,3 +137,10 @@ OTHERS = {
     "spring": engineering("spring", 150, 0.01),
     "speed-reducer": engineering("speed-reducer", 200, 1e-4),
 }
+#: Noise that matters only near the end, as from a mesh or a solver's tolerance.
+SLIGHT = {
+    "spring-slight": engineering("spring", 100, 1e-4),
+    "truss-slight": engineering("ten-bar-truss", 120, 1e-4),
+    "rosenbrock8-slight": Case(8, 300, rosenbrock, relative(1e-3, 1e-3), 0),
+    "cone30-slight": Case(30, 300, cone, relative(1e-4, 1e-3), 0),
+}

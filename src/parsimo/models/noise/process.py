@@ -214,10 +214,8 @@ class NoisyProcess:
         """Noise may follow the value, or the place."""
         bent = (t[:, 0] * self._unit[0] + self._level[0]).clip(-100, 100)
         value = np.sinh(bent) * self._settings.width
-        return [
-            np.column_stack([np.arcsinh(value / 2), np.log1p((value / 4) ** 2)]),
-            np.column_stack([U, np.sqrt(np.vecdot(U, U))]),
-        ]
+        places = [np.column_stack([U, np.sqrt(np.vecdot(U, U))])] if len(self._site) > 8 * U.shape[1] else []
+        return [np.column_stack([np.arcsinh(value / 2), np.log1p((value / 4) ** 2)]), *places]
 
     def _count_outliers_in(self) -> None:
         """They count for less in the shape of the fit, but in full in the mean and in its error."""

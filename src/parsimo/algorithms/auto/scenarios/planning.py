@@ -11,7 +11,7 @@ from .transfer import MOST_ANCHORS
 from .view import Plan, highest
 
 #: For each variable and two more: the designs that a search would like, can do with, and cannot do without.
-AMPLE, ENOUGH, SCANT = 30, 9, 5
+AMPLE, ENOUGH, SCANT = 24, 9, 5
 #: A scenario joins the working ones when the transfer has lately missed this share of what its pieces did.
 MISFIT = 0.45
 #: With noise, one run cannot vouch for a limit that is within this many standard deviations.
@@ -98,7 +98,8 @@ def _working(now: Situation, binding: Ints, misfit: Floats, urgency: Floats) -> 
     if now.scenarios.is_pooled:
         return np.arange(now.count) if now.run.noisy else old
     needed = binding
-    if len(binding) > room and not now.run.noisy:
+    is_misled = (misfit[binding] > MISFIT).any() or len(old) > 1
+    if len(binding) > (room if is_misled else now.affordable(AMPLE)) and not now.run.noisy:
         needed = binding[misfit[binding] > MISFIT]
         needed = in_order(np.concatenate([needed[np.isin(needed, old)], needed]))[: now.affordable(SCANT)]
     needed = np.union1d(needed, np.flatnonzero(np.isinf(misfit)))
