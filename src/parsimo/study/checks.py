@@ -77,7 +77,7 @@ class Checks:
 
     def _test_is_due(self, spent: int) -> bool:
         record = self._record
-        if record.definition.noise is not None or record.noisy or not spent:
+        if record.definition.noise is False or "repeats_differ" in record.settings or not spent:
             return False
         budget, made = record.settings["budget"], len(record.settings.get("noise_tests", ()))
         if self._room < self._n_scenarios:  # the rest is needed to complete a design

@@ -111,15 +111,19 @@ class _Estimator:
         self._settings: dict[int, Any] = {}
 
     def estimates(self) -> Estimates:
-        from parsimo.models.noise.means import MOST_SITES
+        from parsimo.models.noise.locality import MOST_SITES
 
         if not len(self._candidates):
             return self._found
         is_large, is_single = len(self._sites) > MOST_SITES, len(self._definition.objectives) == 1
         runs = self._tally.runs[self._complete]
         if is_single:  # the search has repeated what it favours; the second look is centred on the outcome
-            self._model_around(self._candidates[np.lexsort((self._candidates, runs[self._candidates]))[-1]])
-            origins = self._leaders(self._found.confidence, 1)
+            origins = self._leaders(self._plain_confidence, 1)
+            is_local = self._model_around(
+                self._candidates[np.lexsort((self._candidates, runs[self._candidates]))[-1]]
+            )
+            if not is_local and np.isfinite(self._found.error[origins]).all():
+                origins = self._leaders(self._found.confidence, 1)
         else:
             origins = self._leaders(self._plain_confidence, _PATCHES if is_large else 1)
         for origin in origins.tolist():
@@ -138,22 +142,32 @@ class _Estimator:
         rows, F = rows[best := non_dominated(F)], F[best]
         return rows[[knee(F)] if count == 1 else spread(F, min(count, len(F)))]
 
-    def _model_around(self, origin: int) -> None:
-        from parsimo.models.noise.means import Means, neighbourhood
+    def _model_around(self, origin: int) -> bool:
+        """Returns whether the noise is so slight that only nearby designs could be modelled."""
+        from parsimo.models.noise.locality import neighbourhood, resolvable
+        from parsimo.models.noise.means import Means
 
         tally, centre = self._tally, self._sites[self._usable.searchsorted(self._complete[origin])]
         near = neighbourhood(self._sites, tally.runs[self._usable], centre)
         places = self._usable[near]
         site, table = _rounds(self._record, tally, places)
+        is_local = False
+        if len(self._definition.objectives) == 1:
+            values = table[..., : self._columns.G.stop]
+            is_limit = np.tile(np.arange(values.shape[2]) > 0, values.shape[1])
+            kept = resolvable(self._sites[near], site, values.reshape(len(site), -1), is_limit, centre)
+            near, places, is_local = near[kept], places[kept], not kept.all()
+            site, table = _rounds(self._record, tally, places) if is_local else (site, table)
         Y, kin = table.reshape(len(table), -1), np.tile(np.arange(table.shape[2]), table.shape[1])
         order = self._by_urgency(self._found.mean[origin], table)
-        means = Means(self._sites[near], site, Y, centre, order, kin, self._settings, 4)
+        means = Means(self._sites[near], site, Y, centre, order, kin, self._settings, 10 if is_local else 4)
         self._settings = means.settings
         is_complete = tally.complete[places]
         mean, error = (found[is_complete].reshape(-1, *table.shape[1:]) for found in means.at_sites())
         confidence = self._confidence(mean, error, means.dof.reshape(table.shape[1:]))
         for whole, part in zip(self._found, (mean, error, confidence), strict=True):
             whole[self._complete.searchsorted(places[is_complete])] = part
+        return is_local
 
     def _by_urgency(self, at_origin: Floats, table: Floats) -> list[int]:
         """The objectives in their worst scenarios first, then the limits that are nearest to breaking."""

@@ -98,7 +98,7 @@ class Entry(NamedTuple):
     weight: Callable[[Run], float] = lambda run: 1.0
     #: After this many iterations' worth of evaluations without a gain, its promise counts half.
     patience: float = np.inf
-    #: The others take each result at its word, so under noise only this kind runs.
+    #: The others take each result at its word, so once noise matters only this kind runs.
     for_noise: bool = False
 
 
@@ -212,8 +212,11 @@ def _table(run: Run) -> list[Entry]:
 
 def _shares(state: State, contexts: list[Context]) -> Floats:
     worth = np.zeros(len(contexts))
+    is_noisy = contexts[0].run.noisy and any(
+        own.applies(contexts[0]) for own in state.strategies if isinstance(own, NoisySearch)
+    )
     for context, strategy, entry in zip(contexts, state.strategies, _table(contexts[0].run), strict=True):
-        if entry.for_noise == context.run.noisy and strategy.applies(context):
+        if entry.for_noise == is_noisy and strategy.applies(context):
             waited = state.fruitless[context.source] / entry.patience / iteration_length(context.run)
             gain = entry.prior + max(state.rates[context.source], strategy.promise(context) * 0.5**waited)
             worth[context.source] = gain * entry.weight(context.run)

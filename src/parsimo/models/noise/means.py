@@ -5,12 +5,11 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from parsimo.core.arrays import Bools, Floats, Ints
-from parsimo.models.distances import smallest
 
 from .process import NoisyProcess, Settings
 
-#: A model holds this many designs, and this many columns get a model of their own. The others share.
-MOST_SITES, MOST_MODELS = 400, 8
+#: This many columns get a model of their own. The others share.
+MOST_MODELS = 8
 #: With fewer designs than this, each is judged by its own runs.
 FEWEST_SITES = 6
 #: From this many runs, a design's own mean overrules a model that it contradicts.
@@ -91,14 +90,6 @@ class Means:
         alone = ~self._modelled | (self._exact & (self.counts > 0))
         error = np.where(alone, np.where(self._exact, 0, np.sqrt(own_variance)), error)
         return np.where(alone, self.own, mean), error
-
-
-def neighbourhood(sites: Floats, counts: Ints, origin: Floats) -> Ints:
-    """The rows of `sites` that one model can hold: the most repeated, then the nearest."""
-    distance = ((sites - origin) ** 2).sum(axis=1)
-    repeated = smallest(-counts, MOST_SITES // 4)
-    distance[repeated[counts[repeated] > 1]] = 0
-    return np.sort(smallest(distance, MOST_SITES))
 
 
 def embedded(X: Floats, levels: Ints, unordered: Bools) -> Floats:

@@ -20,7 +20,7 @@ def around(outlook: Outlook, best: Optimum, size: int, rng: Generator) -> Floats
     """
     run, x = outlook.run, best.x
     steps = rng.normal(size=(size, run.n_var)) * np.exp(rng.uniform(np.log(0.004), np.log(0.4), (size, 1)))
-    steps[:, run.unordered] *= 2
+    steps *= min(outlook.reach / 0.4 / np.sqrt(run.n_var), 1) * (1 + run.unordered)
     local, along = (x + steps).clip(0, 1), slice(3 * size // 4)
     binding = outlook.n_pieces + np.flatnonzero(best.prices[outlook.n_pieces :] > 1e-6)
     if 0 < len(binding) < run.n_var:

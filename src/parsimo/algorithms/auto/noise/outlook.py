@@ -9,7 +9,8 @@ from scipy.special import ndtri
 from parsimo.core.algorithm import Replicates, Run
 from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.models.distances import smallest, squared_distances
-from parsimo.models.noise.means import Means, embedded, neighbourhood
+from parsimo.models.noise.locality import neighbourhood, resolvable
+from parsimo.models.noise.means import Means, embedded
 from parsimo.models.noise.process import Settings
 from parsimo.solvers.slsqp import solve
 
@@ -49,7 +50,15 @@ class Outlook:
     ) -> None:
         self.run = run
         ids, first, site, counts = np.unique(runs.design, True, True, True)
-        near = neighbourhood(self.embedded(runs.X[first]), counts, self.embedded(origin[None])[0])
+        sites, self.centre = self.embedded(runs.X[first]), self.embedded(origin[None])[0]
+        near, self.reach = neighbourhood(sites, counts, self.centre), np.inf
+        if (
+            run.n_obj == 1
+            and not (kept := resolvable(sites, site, runs.values, runs.owners > 0, self.centre)).all()
+        ):
+            near = near[kept[near]]
+            #: How far from the centre the models can be trusted.
+            self.reach = max(float(np.linalg.norm(sites[near] - self.centre, axis=1).max()), 1e-6)
         rows = np.flatnonzero(np.isin(site, near))
         #: The designs that the models know, and their numbers of runs.
         self.ids, self.X, self.counts = ids[near], runs.X[first[near]], counts[near]
@@ -60,10 +69,10 @@ class Outlook:
         self._level, self._scale, self._owners = self._level[kept], self._scale[kept], runs.owners[kept]
         self.n_pieces = int((self._owners < run.n_obj).sum())
         self.means = Means(
-            self.embedded(self.X),
+            sites[near],
             site,
             (values[:, kept] - self._level) / self._scale,
-            self.embedded(origin[None])[0],
+            self.centre,
             np.argsort(-urgency[kept], kind="stable").tolist(),
             self._owners,
             {place: settings[column] for place, column in enumerate(kept.tolist()) if column in settings},
@@ -129,10 +138,11 @@ class Outlook:
             values = np.hstack([self.objective(values, weights), values[:, self.n_pieces :], rules])
             return values[0], (values[1:] - values[0]).T / _STEP
 
-        x, fixed = start.clip(0, 1), run.unordered
+        x, fixed, width = start.clip(0, 1), run.unordered, self.reach / np.sqrt(run.n_var)
         has_rules = run.rules(x[None]).size > 0 and not run.levels.any()
         for _ in range(1 + (0 < np.count_nonzero(run.levels) < run.n_var)):
-            found = solve(model, x, np.where(fixed, x, 0), np.where(fixed, x, 1), 20, pieces=self.n_pieces)
+            low, high = np.where(fixed, x, (x - width).clip(0)), np.where(fixed, x, (x + width).clip(max=1))
+            found = solve(model, x, low, high, 20, pieces=self.n_pieces)
             x, fixed = run.snap(found.x[None])[0], run.levels > 0
         (mean,), (error,) = self.predict(x[None])
         pieces = self.objective(mean, weights)
@@ -143,8 +153,9 @@ class Outlook:
         return Optimum(x, weights, caution, prices, model(x)[1][: len(mean)])
 
     def may_run(self, X: Floats) -> Bools:
-        """Those that the rules allow, and that lie nearer to a success than to a failure."""
+        """Those within reach that the rules allow, and that lie nearer to a success than to a failure."""
         allowed, failed = (self.run.rules(X) <= 0).all(axis=1), self.run.failed.X[-500:]
+        allowed &= np.linalg.norm(self.embedded(X) - self.centre, axis=1) <= 2 * self.reach
         if len(failed):
             allowed &= squared_distances(X, self.X).min(axis=1) <= squared_distances(X, failed).min(axis=1)
         return np.asarray(allowed)

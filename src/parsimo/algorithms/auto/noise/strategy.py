@@ -9,13 +9,15 @@ from parsimo.core.algorithm import AGAIN, Proposal
 from parsimo.core.arrays import Floats
 from parsimo.core.points import Points
 from parsimo.models.distances import squared_distances
-from parsimo.models.noise.means import FEWEST_SITES, MOST_SITES
+from parsimo.models.noise.locality import MOST_SITES
+from parsimo.models.noise.means import FEWEST_SITES
 from parsimo.models.noise.process import Settings
 from parsimo.operators.sampling import latin_hypercube
 
 from ..incumbent import inside
 from ..strategy import Context
 from .candidates import around, in_other_basins
+from .handover import matters
 from .information import Information
 from .outlook import Optimum, Outlook
 
@@ -35,10 +37,13 @@ class NoisySearch(NamedTuple):
     #: The latest optimum, around which the models are most precise.
     origin: Floats | None = None
     settings: dict[int, Settings] = {}  # noqa: RUF012
-    tuned_at: int = 0
+    #: The number of runs at the latest tuning. Below 0 until it first proposes.
+    tuned_at: int = -1
+    #: Whether the models held only nearby designs, which change too fast for the kernels to last.
+    is_local: bool = False
 
     def applies(self, context: Context) -> bool:
-        return context.run.noisy
+        return context.run.noisy and (self.tuned_at >= 0 or matters(context.run))
 
     def promise(self, context: Context) -> float:
         return 1.0
@@ -55,11 +60,18 @@ class NoisySearch(NamedTuple):
         is_bare = fewest < min(wanted, FEWEST_SITES) and count < 10 * wanted
         if count + len(run.pending) < wanted or is_bare:
             size = max(wanted - count - len(run.pending), n)
-            return Proposal(run.snap(latin_hypercube(size, run.n_var, rng)), self, **{AGAIN: np.nan})
+            return Proposal(
+                run.snap(latin_hypercube(size, run.n_var, rng)), self._replace(tuned_at=0), **{AGAIN: np.nan}
+            )
 
-        is_exploring, is_stale = progress < SETTLING, count >= RETUNING * self.tuned_at
-        origin = context.elites.X[0] if self.origin is None else self.origin
-        outlook = Outlook(run, runs, origin, self.settings, 7 * is_stale, wary=is_exploring)
+        if self.origin is None:  # the noise around the best design decides how far the models look
+            elite, again = context.elites[:1], 1 + (run.budget > 40)
+            return Proposal(
+                elite.X[[0] * again], self._replace(origin=elite.X[0], tuned_at=0), **{AGAIN: elite.id[0]}
+            )
+
+        is_exploring, is_stale = progress < SETTLING, count >= RETUNING * self.tuned_at or self.is_local
+        outlook = Outlook(run, runs, self.origin, self.settings, 7 * is_stale, wary=is_exploring)
         size = max(n, min(int(BATCH * count), (run.budget - run.spent) // 3) + 1)
         # Once a model is nearly full of designs, it takes more runs only as repeats.
         repeats = -(-size // 12) if len(outlook.X) > 0.6 * MOST_SITES else 1
@@ -80,7 +92,10 @@ class NoisySearch(NamedTuple):
         if is_exploring and run.n_obj == 1:
             batch.append(_luckiest(outlook))
         state = self._replace(
-            origin=best.x, settings=outlook.settings, tuned_at=count if is_stale else self.tuned_at
+            origin=optima[-1],
+            is_local=bool(outlook.reach < np.inf),
+            settings=outlook.settings,
+            tuned_at=count if is_stale else self.tuned_at,
         )
         return _as_runs(np.repeat(np.vstack(batch), repeats, axis=0), np.array(optima), state, outlook)
 
