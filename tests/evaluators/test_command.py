@@ -95,6 +95,7 @@ def test_exit_status_75_blames_the_machine_and_tries_again(tmp_path):
         ("echo ' *ERROR in e_c3d: nonpositive jacobian'", {}, True),
         ("echo ' VISCAL:  Convergence failed'", {}, True),
         ("echo '--> FOAM FATAL IO ERROR:' > log.simpleFoam", {}, True),
+        ("mkdir case; echo '--> FOAM FATAL ERROR:' > case/log.blockMesh", {}, True),
         ("echo NOT converged", {"fail_on": "not converged"}, True),
         ("echo ' VISCAL:  Convergence failed'", {"tolerate": ["VISCAL"]}, False),
         ("echo ' MRCHUE: Convergence failed at 3'; echo 'Warning: singular matrix'", {}, False),

@@ -167,11 +167,11 @@ def _filled_lines(program: "Command", values: dict[str, Any]) -> str:
 
 def _sources(program: "Command", folder: Path, outputs: list[str]) -> dict[str, str]:
     """The line from which each output was read."""
-    from parsimo.evaluators.command import STDOUT
     from parsimo.evaluators.outputs.sightings import shown_line
+    from parsimo.evaluators.run_folder import STDOUT
 
-    logs, sources = program.logs(folder, outputs), {}
-    for name, (file, place) in program.read(logs, outputs).places.items():
-        file = file or program.output
+    logs, sources = program.reader.logs(folder, outputs), {}
+    for name, (file, place) in program.reader.read(logs, outputs).places.items():
+        file = file or program.reader.output
         sources[name] = f"{f'{file}, ' * bool(file)}{shown_line(logs[file or STDOUT].text, place)}"
     return sources

@@ -5,7 +5,6 @@ import json
 import os
 import shlex
 import shutil
-import signal
 import stat
 import subprocess
 import tempfile
@@ -17,25 +16,20 @@ from typing import Any
 
 from parsimo.core import limits
 from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed
-from parsimo.core.outcome import LOG_TAIL, Outcome, read_outputs
-from parsimo.core.reading import as_text, read_bytes
+from parsimo.core.outcome import Outcome
+from parsimo.core.reading import read_bytes
 from parsimo.core.scenarios import Scenarios
 from parsimo.core.variables import Choice, Integer, Variable
 
-from .fatal import fatal_line
 from .files import PathLike, digest, inside, is_inside, read_files, write_files
 from .formats import formats_of, near_misses, prints_exactly, uses
 from .logged import run_logged
-from .outputs.log import Log
-from .outputs.reading import Reading, read_logs
-from .outputs.spec import output_specs, reading_parts
+from .outputs.spec import reading_parts
+from .reader import Reader
+from .run_folder import ENDED, INPUTS, STARTED, STDERR, STDOUT, ending, log_tail
 from .sources import on_path, program_parts
 from .templates import Template
 
-INPUTS, STDOUT, STDERR = "inputs.json", "parsimo.stdout", "parsimo.stderr"
-#: Stands in a folder from the end of its program until the result is stored. A rename needs no free disk.
-STARTED, ENDED = "parsimo.started", "parsimo.ended"
-TRY_AGAIN = 75  # EX_TEMPFAIL
 _DECK_BYTES = 2**24
 
 
@@ -72,11 +66,9 @@ class Command:
     ) -> None:
         self._base = Path(base).absolute()
         self.commands = [[Template(word, "the command") for word in words] for words in _commands(command)]
-        self.output = inside(output) if output else None
         self.stdin = inside(stdin) if stdin else None
         self.keep = keep
-        self.outputs = output_specs(outputs or {})
-        self._fail_on, self._tolerate = _texts("fail_on", fail_on), _texts("tolerate", tolerate)
+        self.reader = Reader(output, outputs or {}, fail_on, tolerate)
         self.templates, self._digests = {}, {}
         for name, source in (templates or {}).items():
             data = read_bytes(self._base / source, limits.DATA_FILE_BYTES)
@@ -108,8 +100,9 @@ class Command:
             named += [program] * (content.startswith(b"#!") and is_inside(program))
         self.files = read_files(self._base, [*files, *named])
         # A copy from an earlier run by hand must never pass for a result.
-        for name in (*self.templates, *self._result_files, INPUTS):
+        for name in (*self.templates, *self.reader.files, INPUTS):
             self.files.pop(name, None)
+        self.reader.inputs = self.files
 
     def _is_file(self, word: str) -> bool:
         return os.path.isfile(self._base / word)  # noqa: PTH113  any text is safe here
@@ -117,12 +110,6 @@ class Command:
     @property
     def _words(self) -> list[list[str]]:
         return [[word.text for word in words] for words in self.commands]
-
-    @cached_property
-    def _result_files(self) -> list[str]:
-        return list(
-            dict.fromkeys(filter(None, [self.output, *(spec.file for spec in self.outputs.values())]))
-        )
 
     @property
     def fillable(self) -> list[Template]:
@@ -132,14 +119,11 @@ class Command:
     def fingerprint(self) -> dict[str, str]:
         parts = {
             "the command": "; ".join(map(shlex.join, self._words)),
-            "the output file": self.output or "standard output",
             **self._digests,
         }
         parts |= {f'the content of file "{name}"': digest(data) for name, (data, _) in self.files.items()}
-        for name, value in (("stdin", self.stdin), ("fail_on", self._fail_on), ("tolerate", self._tolerate)):
-            parts |= {name: json.dumps(value)} if value else {}
-        parts |= reading_parts(self.outputs)
-        written = {*self.templates, *self._result_files}
+        parts |= self.reader.fingerprint | ({"stdin": json.dumps(self.stdin)} if self.stdin else {})
+        written = {*self.templates, *self.reader.files}
         programs = [
             [word for word in words if os.path.normpath(word) not in written] for words in self._words
         ]
@@ -210,9 +194,10 @@ class Command:
     def __call__(self, /, **design: Any) -> dict[str, Any]:
         with tempfile.TemporaryDirectory(prefix="parsimo-") as name:
             folder = Path(name)
-            problem, logs = self._run(design, folder), self.logs(folder)
-            reading = self.read(logs, [])
-            if problem := self._verdict(logs, problem):
+            problem, logs = self._run(design, folder), self.reader.logs(folder)
+            reading = self.reader.read(logs, list(self.reader.outputs))
+            problem = self.reader.verdict(logs, list(self.reader.outputs), problem)
+            if problem := problem or (reading.failure and EvaluationFailed(reading.failure.reason)):
                 raise type(problem)(str(problem), reading.values, log_tail(folder))
         return reading.values
 
@@ -240,7 +225,7 @@ class Command:
 
     @cached_property
     def _identity(self) -> str:
-        readings = reading_parts(self.outputs)
+        readings = reading_parts(self.reader.outputs)
         return digest(
             json.dumps([part for part in self.fingerprint.items() if part[0] not in readings]).encode()
         )
@@ -256,59 +241,7 @@ class Command:
     def outcome(
         self, folder: Path, outputs: Sequence[str], problem: EvaluationFailed | None = None
     ) -> Outcome:
-        """Whatever outputs are in the folder, also after a crash or a time-out."""
-        logs = self.logs(folder, outputs)
-        problem, reading = self._verdict(logs, problem), self.read(logs, outputs)
-        if problem:
-            problem.outputs = reading.values
-        outcome = read_outputs(problem or reading.values, 1, outputs, by_name=True)
-        if reading.failure and not problem:
-            outcome.failures[0] = reading.failure
-        outcome.units = reading.units
-        return outcome
-
-    def logs(self, folder: Path, outputs: Sequence[str] = ()) -> "Logs":
-        return Logs(folder, [*outputs, *self.outputs])
-
-    def read(self, logs: "Logs", outputs: Sequence[str]) -> Reading:
-        return read_logs(
-            lambda file: logs[file or self.output or STDOUT], outputs, self.outputs, [STDOUT, STDERR]
-        )
-
-    def _verdict(self, logs: "Logs", problem: EvaluationFailed | None) -> EvaluationFailed | None:
-        """Why the run broke off, if it did."""
-        if problem and not str(problem).rpartition(" with status ")[2].isdigit():
-            return problem
-        if too_much_output(logs.folder):
-            return EvaluationFailed(TOO_MUCH_OUTPUT)
-        if line := self._fatal_line(logs):
-            return (
-                type(problem)(f"{problem}: {line}")
-                if problem
-                else EvaluationFailed(f"the program printed: {line}")
-            )
-        needed = [
-            self.outputs[name].file or self.output if name in self.outputs else self.output
-            for name in logs.wanted
-        ]
-        for file in filter(None, dict.fromkeys(needed or [self.output]) if problem is None else ()):
-            if not (logs.folder / file).is_file():
-                return EvaluationFailed(f"the program did not write {file}")
-            if (logs.folder / file).stat().st_size > limits.SIMULATOR_OUTPUT_BYTES:
-                return EvaluationFailed(
-                    f"{file} is past the limit of {limits.SIMULATOR_OUTPUT_BYTES >> 20} MiB"
-                )
-        return problem
-
-    def _fatal_line(self, logs: "Logs") -> str | None:
-        """OpenFOAM's run scripts, and many others, send each step to a log and end well whatever it says."""
-        with suppress(OSError):
-            own = sorted(name for name in os.listdir(logs.folder) if "log" in name.split("."))  # noqa: PTH208
-            for file in (STDERR, STDOUT, *self._result_files, *own):
-                is_input = file in self.files or file in self.templates
-                if not is_input and (line := fatal_line(logs[file], self._fail_on, self._tolerate)):
-                    return line
-        return None
+        return self.reader.outcome(folder, outputs, problem)
 
     def _run(self, design: Mapping[str, Any], folder: Path) -> EvaluationFailed | None:
         name = self.commands[0][0].text
@@ -318,14 +251,14 @@ class Command:
             write_files(
                 folder, self.files | filled | {file: (text.encode(), 0o644) for file, text in notes.items()}
             )
-            for file in self._result_files:
+            for file in self.reader.files:
                 (folder / file).parent.mkdir(parents=True, exist_ok=True)
             for number, words in enumerate(self.commands, 1):
                 name, *arguments = (self._outside.get(word.text) or word.fill(design) for word in words)
                 if code := self._call([self._program(name) or name, *arguments], folder, number):
                     return ending("the program" if len(self.commands) == 1 else name, code)
                 # The later steps would be paid for in vain.
-                if number < len(self.commands) and (line := self._fatal_line(self.logs(folder))):
+                if number < len(self.commands) and (line := self.reader.fatal_line(self.reader.logs(folder))):
                     return EvaluationFailed(f"{name} printed: {line}")
         except InputError as error:
             return EvaluationFailed(str(error))
@@ -344,24 +277,10 @@ class Command:
             elif self.stdin and number == len(self.commands):
                 raise InputError(f"no command wrote {self.stdin}, which stdin names")
             environment = os.environ | {"PWD": str(folder)}
-            reads_files = bool(self._result_files) or len(self.commands) > 1
+            reads_files = bool(self.reader.files) or len(self.commands) > 1
             return run_logged(
                 arguments, folder, environment, stdin, folder / STDOUT, folder / STDERR, reads_files
             )
-
-
-class Logs(dict[str, Log]):
-    """The files of one evaluation by name, each read once. One that is absent or too large is empty."""
-
-    def __init__(self, folder: Path, wanted: list[str]) -> None:
-        self.folder, self.wanted = folder, wanted
-
-    def __missing__(self, file: str) -> Log:
-        try:
-            data = read_bytes(self.folder / file, limits.SIMULATOR_OUTPUT_BYTES)
-        except InputError:
-            data = b""
-        return self.setdefault(file, Log(as_text(data), self.wanted))
 
 
 def _commands(command: Any) -> list[list[str]]:
@@ -376,41 +295,5 @@ def _commands(command: Any) -> list[list[str]]:
     return [list(map(str, words)) for words in (items if any(nested) else [items])]
 
 
-def _texts(name: str, given: str | Iterable[str]) -> list[str]:
-    texts = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
-    if not all(isinstance(text, str) and text.strip() for text in texts):
-        raise InputError(f'{name} is {given!r:.80}. Give pieces of text, such as ["not converged"].')
-    return sorted(texts)
-
-
 def _as_json(design: Mapping[str, Any]) -> str:
     return json.dumps(design, default=lambda array: array.tolist())
-
-
-TOO_MUCH_OUTPUT = (
-    f"the program printed over {limits.SIMULATOR_OUTPUT_BYTES >> 20} MiB; send its log to a file"
-)
-
-
-def too_much_output(folder: Path) -> bool:
-    logs = [folder / STDOUT, folder / STDERR]
-    return any(log.is_file() and log.stat().st_size > limits.SIMULATOR_OUTPUT_BYTES for log in logs)
-
-
-def ending(subject: str, code: int) -> EvaluationFailed:
-    """A process that was told to stop, as at the end of a cluster job, says nothing about its design."""
-    stops = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-    blameless = code == TRY_AGAIN or -code in stops or code - 128 in stops  # a shell reports 128 + the signal
-    names = {-number: number.name for number in signal.Signals}
-    how = f"was killed by {names[code]}" if code in names else f"exited with status {code}"
-    return (MachineFailed if blameless else EvaluationFailed)(f"{subject} {how}")
-
-
-def log_tail(folder: Path) -> str:
-    tails = []
-    for log in (folder / STDOUT, folder / STDERR):
-        if log.is_file():
-            with log.open("rb") as stream:
-                stream.seek(max(0, log.stat().st_size - LOG_TAIL // 2))
-                tails.append(stream.read(LOG_TAIL).replace(b"\0", b"").decode(errors="replace").strip())
-    return "\n".join(filter(None, tails))

@@ -19,10 +19,11 @@ from parsimo.core.errors import EvaluationFailed, InputError, MachineFailed
 from parsimo.core.inputs import Inputs
 from parsimo.core.outcome import Outcome, read_outputs
 
-from .command import ENDED, TOO_MUCH_OUTPUT, Command, log_tail, too_much_output
+from .command import Command
 from .guardian import GRACE_SECONDS, Guardian
 from .job import Job
 from .logged import is_full
+from .run_folder import ENDED, TOO_MUCH_OUTPUT, log_tail, too_much_output
 from .worker_process import TimedOut, WorkerProcess
 
 _LOAD_SECONDS = 600

@@ -12,10 +12,11 @@ from pathlib import Path
 from parsimo.core.errors import ParsimoError
 from parsimo.core.problem import Problem
 
-from .command import Command, log_tail
+from .command import Command
 from .job import Job
 from .own_folder import OwnFolder
 from .python_file import PythonFile
+from .run_folder import log_tail
 from .script import load_as_main
 
 

@@ -14,8 +14,8 @@ from typing import Any
 from parsimo.core.errors import EvaluationFailed
 from parsimo.core.outcome import LOG_TAIL
 
-from .command import ending
 from .guardian import Guardian, kill_marked, new_mark
+from .run_folder import ending
 
 _WATCH_SECONDS = 0.1
 _START_WORKER = (

@@ -23,7 +23,7 @@ from parsimo.core.reading import user_path
 from parsimo.journal.record import Record
 from parsimo.journal.store import Journal
 
-from . import question, readings, resume
+from . import identity, question, rereading, resume
 from .noise import note_noise
 from .search import Search
 
@@ -109,7 +109,7 @@ class Ledger:
                 revised = [] if changed else question.revise(stored, self.problem)
             except question.Unanswerable as cause:
                 changed = [str(cause)]
-            reread = not changed and readings.follow(stored, self.problem)
+            reread = not changed and rereading.follow(stored, self.problem)
             is_mended = bool(changed or revised)
             false_start = bool(give_up_after) and resume.is_false_start(stored, is_mended, give_up_after)
             if changed and not false_start:
@@ -124,7 +124,7 @@ class Ledger:
         self.record.set(
             algorithm=resume.stored_form(method), seed=seed or 0, budget=max(budget, self.record.n_evaluated)
         )
-        readings.note_simulator(self.record, self.problem)
+        identity.note_simulator(self.record, self.problem)
         if "token" not in self.record.settings and budget > self.record.n_evaluated:
             self.record.set(token=os.urandom(8).hex())
         self.record.set(seeded=self.problem.inputs.takes_seed or self.record.settings.get("seeded"))
@@ -138,7 +138,7 @@ class Ledger:
             resume.set_aside(self._journal)
         elif revised or reread:  # the algorithm starts again, from the points as they stand now
             self.commit(with_state=True)
-            logger.warning(question.notice(revised, self.record) if revised else readings.NOTICE)
+            logger.warning(question.notice(revised, self.record) if revised else rereading.NOTICE)
         elif self._journal and stored:
             self.search.restore(self._journal.read_snapshot())
 

@@ -80,7 +80,7 @@ def answer_now(record: Record, problem: Problem, path: Path) -> None:
             raise Unanswerable(difference)
         revise(record, problem)
         if problem.definition.simulator:
-            from .readings import convert  # a stored study alone needs no evaluator
+            from .rereading import convert  # a stored study alone needs no evaluator
 
             convert(record, problem.definition)
     except Unanswerable as cause:

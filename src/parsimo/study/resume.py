@@ -13,8 +13,8 @@ from parsimo.core.problem import Problem
 from parsimo.journal.record import Origin, Record
 from parsimo.journal.store import Journal
 
+from .identity import simulator_changes
 from .question import obstacles
-from .readings import simulator_changes
 
 logger = logging.getLogger("parsimo")
 

@@ -11,7 +11,7 @@ from parsimo.core.arrays import Floats, Ints
 from parsimo.core.errors import SimulatorError, StudyError
 from parsimo.evaluators.base import Evaluator, Finished, Task
 
-from . import readings
+from . import holding, rereading
 from .health import Health, explain
 from .interrupts import Interrupts
 from .ledger import Ledger
@@ -43,7 +43,7 @@ class Scheduler:
 
     def run(self) -> None:
         self.ledger.commit()
-        readings.remove_spent_folders(self.ledger.record)
+        rereading.remove_spent_folders(self.ledger.record)
         # What an earlier run proposed but did not finish goes first.
         self._queue = self.ledger.record.pending()
         try:
@@ -74,10 +74,10 @@ class Scheduler:
     def _end(self, reason: str) -> None:
         if self._error:
             raise self._error
-        if readings.question(self.ledger.record, None):
+        if holding.question(self.ledger.record, None):
             self.ledger.finish("unclear")
             self.ledger.save_unfinished()
-            raise SimulatorError(readings.question(self.ledger.record, self.ledger.path))
+            raise SimulatorError(holding.question(self.ledger.record, self.ledger.path))
         if complaint := self.health.complaint():
             self.ledger.record.set(gave_up_after=self.health.give_up_after)
             if self.health.broke_down:
@@ -95,7 +95,7 @@ class Scheduler:
     def _reason_to_stop(self) -> str | None:
         if self._error or len(self._abandoned) >= ABANDONED_IN_A_ROW or self.health.complaint():
             return "failing"
-        if readings.question(self.ledger.record, None):
+        if holding.question(self.ledger.record, None):
             return "unclear"
         return self.stopping.reason(self.ledger.record) or (None if self._affordable() > 0 else "budget")
 
@@ -179,7 +179,7 @@ class Scheduler:
 
     def _tell(self, finished: Finished) -> None:
         task, outcome, start, end = finished
-        if readings.hold(self.ledger.record, task.ids, outcome, start, end, task.worker):
+        if holding.hold(self.ledger.record, task.ids, outcome, start, end, task.worker):
             self._designs_running -= 1
             return
         if self._abandoned and finished.task.worker in self._started_since_loss:

@@ -24,7 +24,7 @@ from parsimo.tables.sheets import Sheet
 
 from .designs import Designs
 from .failures import lacks_outputs
-from .readings import known_simulator
+from .identity import known_simulator
 from .result import Result, load
 
 

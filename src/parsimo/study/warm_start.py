@@ -23,9 +23,9 @@ from parsimo.tables.rows import (
 )
 from parsimo.tables.sheets import Sheet
 
+from .identity import known_simulator
 from .intended import intended
 from .ledger import Ledger
-from .readings import known_simulator
 from .sources import convert_units, open_source
 from .starts import add_starts
 from .telling import News, are_alike
