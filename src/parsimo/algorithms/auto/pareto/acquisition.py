@@ -50,6 +50,8 @@ class Temper(NamedTuple):
 
 
 SOBER, BOLD, BOLD_SHARE = Temper(0.5, 2.0, 10.0, 0.3, 0.0, 0.5), Temper(5.0, 0.5, 3.0, 0.95, 0.5, 0.25), 0.25
+#: A front of few designs may reach much further, so its margin grows by this over their number.
+YOUTH = 8.0
 #: The share of proposals in which the front's steep ends count too, which the normalizer takes for strays.
 WHOLE_SHARE = 0.6
 
@@ -126,7 +128,7 @@ class Acquisition:
         self._pinned = np.where(agreed & (rng.random() < temper.loyalty), usual, np.nan)
         known = elites + run.done[-10 * TRAINING :]
         front = np.unique(known.F[known.feasible], axis=0)
-        self._volume = Hypervolume(self._normalized(front[non_dominated(front)]), temper.margin, rng)
+        self._volume = Hypervolume(self._normalized(front[non_dominated(front)]), temper.margin + YOUTH / len(leaders), rng)
         hoped, _, feared = surrogate.quantiles(rng.random((16, run.n_var)), OPTIMISM)[:, :, None, : run.n_obj]
         #: From 0 for exact models to 1 for ones that know nothing. The blurrier, the shorter the steps.
         self._blur = min(1.5 * float(((hoped > F) != (feared > F)).mean()), 1.0)
