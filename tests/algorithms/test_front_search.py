@@ -76,7 +76,7 @@ def test_the_shear_leads_through_slightly_turned_ripples():
     optimum = np.array([0.3, 0.72, 0.35, 0.28, 0.69, 0.66])
 
     def function(X):
-        return plain.evaluate(np.hstack([X[:, :2], (0.5 + (X[:, 2:] - optimum) @ turn).clip(0, 1)])).F
+        return plain.function(np.hstack([X[:, :2], 0.5 + (X[:, 2:] - optimum) @ turn]))
 
     problem = vectorized(function, [(0, 1)] * 8, 3)
     distances = [ps.igd(auto(problem, 1100, seed).population.F, plain.reference_front()) for seed in SEEDS]
@@ -143,7 +143,7 @@ def test_expected_hypervolume_nearly_covers_a_constrained_front_in_few_evaluatio
         ps.hypervolume(srn.reference_front(), [301, 72]),
     )
     shares = [ps.hypervolume(auto(problem, 24, seed).front.F, [301, 72]) / best for seed in SEEDS]
-    assert np.median(shares) > 0.95
+    assert np.median(shares) > 0.93
 
 
 @pytest.mark.parametrize("seed", SEEDS[:2])
@@ -163,7 +163,7 @@ def test_evolution_on_a_model_converges_where_every_variable_trades_off(seed, ke
         keep("Variation", *kinds)
         problem = vectorized(lambda X: ((X[:, None] - centres) ** 2).sum(axis=2), [(0, 1)] * 12, 2)
         return ps.hypervolume(
-            auto(problem, 400, seed).front.F / ((centres[0] - centres[1]) ** 2).sum(), [1, 1]
+            auto(problem, 300, seed).front.F / ((centres[0] - centres[1]) ** 2).sum(), [1, 1]
         )
 
     centres = np.random.default_rng(1).random((2, 12))

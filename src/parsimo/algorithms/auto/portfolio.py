@@ -90,6 +90,15 @@ def _exploring(run: Run) -> float:
     return 0.1 + 0.9 * _rising((run.budget - run.spent) / iteration_length(run) / POLISH, 4)
 
 
+def _for_hypervolume(run: Run) -> float:
+    return (run.n_var <= MOST_VARIABLES) * (1 - _rising(2 * run.spent / LONG_RUN, 3))
+
+
+def _for_evolution(run: Run) -> float:
+    """While data is scarce, its gains are those that the surrogate would have made sooner."""
+    return 1 - 0.6 * _for_hypervolume(run)
+
+
 class Entry(NamedTuple):
     strategy: Strategy
     #: The gain an evaluation that it is credited with anyway.
@@ -115,14 +124,14 @@ STRATEGIES = [
 ]
 #: The same for several objectives.
 PARETO_STRATEGIES = [
-    Entry(ExpectedHypervolume(), 0.1, lambda run: 1 - _rising(2 * run.spent / LONG_RUN, 3)),
+    Entry(ExpectedHypervolume(), 0.1, _for_hypervolume),
     Entry(Decomposition(), 0.0),
-    Entry(ModelEvolution(), 0.04, lambda run: _rising(run.spent / 200, 2)),
-    Entry(Variation("extrapolation"), 0.04),
-    Entry(Variation("crossover"), 0.03),
-    Entry(Variation("reset"), 0.03),
-    Entry(Variation("gaussian"), 0.03),
-    Entry(Variation("centroid"), 0.03),
+    Entry(ModelEvolution(), 0.06, _for_evolution),
+    Entry(Variation("extrapolation"), 0.04, _for_evolution),
+    Entry(Variation("crossover"), 0.03, _for_evolution),
+    Entry(Variation("reset"), 0.03, _for_evolution),
+    Entry(Variation("gaussian"), 0.03, _for_evolution),
+    Entry(Variation("centroid"), 0.03, _for_evolution),
     Entry(NoisySearch(), 1.0, for_noise=True),
     Entry(
         Decomposition(), 0.0, lambda run: 2.0, for_noise=True

@@ -128,7 +128,9 @@ class Acquisition:
         self._pinned = np.where(agreed & (rng.random() < temper.loyalty), usual, np.nan)
         known = elites + run.done[-10 * TRAINING :]
         front = np.unique(known.F[known.feasible], axis=0)
-        self._volume = Hypervolume(self._normalized(front[non_dominated(front)]), temper.margin + YOUTH / len(leaders), rng)
+        self._volume = Hypervolume(
+            self._normalized(front[non_dominated(front)]), temper.margin + YOUTH / len(leaders), rng
+        )
         hoped, _, feared = surrogate.quantiles(rng.random((16, run.n_var)), OPTIMISM)[:, :, None, : run.n_obj]
         #: From 0 for exact models to 1 for ones that know nothing. The blurrier, the shorter the steps.
         self._blur = min(1.5 * float(((hoped > F) != (feared > F)).mean()), 1.0)

@@ -92,7 +92,13 @@ class ModelEvolution(NamedTuple):
         run, elites = context.run, context.elites
         newest = run.done[-max(TRAINING - len(elites), 200) :]
         points = elites + newest[~np.isin(newest.id, elites.id)]
-        X = evolved(points.X.clip(0, 1), points, Normalizer.of(elites.F), rng)
+        ideal, scale = Normalizer.of(elites.F)
+        if (
+            rng.random() < 0.5
+        ):  # aim beyond the present ideal, or the front could neither widen nor advance far
+            scale = np.maximum(scale, np.quantile(points.F.clip(-HUGE, HUGE), 0.3, axis=0) - ideal)
+            ideal = ideal - rng.uniform(0, 2) * scale
+        X = evolved(points.X.clip(0, 1), points, Normalizer(ideal, scale), rng)
         return Proposal(X[run.fresh(X)][: 2 * batch_size(n, run)], self)
 
 
