@@ -274,9 +274,7 @@ def studies_under(fault, wanted, first, seed, root):
                 if study not in unbroken:
                     unbroken[study] = Run(root / f"unbroken-{number}-", study, [])
                     unbroken[study].finish()
-                assert np.array_equal(run.stored(), unbroken[study].stored(), equal_nan=True), (
-                    "another history"
-                )
+                np.testing.assert_array_equal(run.stored(), unbroken[study].stored(), f"history of {study}")
             yield {
                 "faults": faults,
                 "studies": 1,

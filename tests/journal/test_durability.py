@@ -76,3 +76,17 @@ def test_an_error_saves_it_too(monkeypatch):
         minimize(bowl.problem(), 30, "sapo", study=Unnamed.AUTOSAVE)
     (path,) = Path().glob("parsimo-runs/*.db")
     assert len(ps.load(path).history) == bowl.calls == 10
+
+
+def test_a_script_that_asks_and_tells_is_saved_when_it_ends_in_an_error():
+    script = (
+        "import time, parsimo as ps\n"
+        "study = ps.Study(ps.Problem(None, {'x': ps.Real(0, 1)}, minimize='y'), 9, 'random')\n"
+        "(trial,) = study.ask()\n"
+        "time.sleep(1.1)\n"
+        "study.tell(trial, 2.0)\n"
+        "raise KeyboardInterrupt"
+    )
+    assert b"Saving the study" in subprocess.run([sys.executable, "-c", script], capture_output=True).stderr
+    (path,) = Path().glob("parsimo-runs/*.db")
+    assert ps.load(path).best["y"] == 2

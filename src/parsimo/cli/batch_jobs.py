@@ -26,7 +26,7 @@ from distributed import Scheduler, Security
 from parsimo.core.errors import ParsimoError
 from parsimo.core.outcome import LOG_TAIL
 
-from .cluster import KEY_FILE, tls_options
+from .cluster import KEY_FILE, security
 from .cluster_table import ClusterTable
 
 _TEND_SECONDS = 0.5
@@ -109,7 +109,7 @@ class Jobs:
             "job_name": "parsimo",
             "log_directory": ".",
             "protocol": "tls://",
-            "security": Security(**tls_options(Path(KEY_FILE))),
+            "security": security(Path(KEY_FILE)),
         }
         return self._kind(self._scheduler.address, name, **ours | options)
 
@@ -147,7 +147,7 @@ async def _serve(table: ClusterTable) -> None:
     loop.add_reader(0, stop.set)
     loop.add_signal_handler(signal.SIGTERM, stop.set)
     # Whoever can reach a Dask scheduler can run code as its owner, so it answers only to this key.
-    temporary = Security.temporary()
+    temporary = Security.temporary()  # type: ignore[no-untyped-call]
     Path(KEY_FILE).touch(0o600)
     Path(KEY_FILE).write_text(temporary.tls_client_key + temporary.tls_client_cert)
     import_module("dask_jobqueue")  # it loads the site's settings
@@ -156,7 +156,7 @@ async def _serve(table: ClusterTable) -> None:
         **({"host": table.host} if table.host else {"interface": interface}),
         protocol="tls://",
         port=0,
-        security=Security(**tls_options(Path(KEY_FILE))),
+        security=security(Path(KEY_FILE)),
         dashboard=False,
         dashboard_address="127.0.0.1:0",
     ) as scheduler:

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -57,10 +58,13 @@ def _close(client: Any) -> None:
         client.close(_CLOSE_SECONDS)
 
 
-def tls_options(key: Path) -> dict[str, Any]:
+def security(key: Path) -> Any:
     """One file holds the key and the certificate of every party."""
+    from distributed import Security
+
     roles = [f"tls_{role}_{part}" for role in ("client", "scheduler", "worker") for part in ("key", "cert")]
-    return dict.fromkeys([*roles, "tls_ca_file"], str(key)) | {"require_encryption": True}
+    files = dict.fromkeys([*roles, "tls_ca_file"], str(key))
+    return Security(require_encryption=True, **files)  # type: ignore[no-untyped-call]
 
 
 @contextmanager
@@ -87,12 +91,10 @@ def batch_client(table: "ClusterTable", study: Path) -> Iterator[Any]:
     try:
         folder = study.absolute().with_name(f"{study.stem}-jobs")
         print(json.dumps({"table": table.model_dump(), "folder": str(folder)}), file=keeper.stdin, flush=True)
-        from distributed import Security
-
+        import_module("distributed")  # while the keeper starts
         if not listen():
             raise InputError(heard["complaint"])
-        security = Security(**tls_options(Path(heard["folder"], KEY_FILE)))  # type: ignore[no-untyped-call]
-        with dask_client(heard["address"], security=security) as client:
+        with dask_client(heard["address"], security=security(Path(heard["folder"], KEY_FILE))) as client:
             threading.Thread(target=stop_at_complaint, daemon=True).start()
             yield client
     except SimulatorError:

@@ -152,8 +152,13 @@ class Dask(Remote):
     def _cancel(self, futures: list[Any], reason: str | None = None) -> None:
         """It does not wait for the scheduler."""
         if futures:
-            with suppress(Exception):
-                self._client.cancel(futures, reason=reason)
+            self._briefly(self._client.cancel, futures, reason=reason)
+
+    def _briefly(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        """Call the client, which may be closing or cut off. None if that fails."""
+        with suppress(Exception):
+            return self._client.sync(partial(method, *arguments, **options), callback_timeout=_BRIEF_SECONDS)
+        return None
 
     def _keep_surveying(self) -> None:
         """In a thread of its own, since a call to a frozen scheduler never returns."""
@@ -215,10 +220,7 @@ class Dask(Remote):
                 self._recovered.add(texts)
 
     def _on_every_worker(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
-        with suppress(Exception):
-            run = partial(self._client.run, function, *arguments, on_error="ignore")
-            return list(self._client.sync(run, callback_timeout=_BRIEF_SECONDS).values())
-        return []
+        return list((self._briefly(self._client.run, function, *arguments, on_error="ignore") or {}).values())
 
     def wait(self) -> None:
         began = time.monotonic()

@@ -1,6 +1,7 @@
 """A study for evaluations that the user runs: in a lab, another program, or their own loop."""
 
 import os
+import sys
 import threading
 import time
 import weakref
@@ -86,7 +87,7 @@ class Study:
         self._lock = threading.RLock()
         self._asked_at: dict[int, float] = {}
         self._last_call = time.time()
-        weakref.finalize(self, self._ledger.close)
+        weakref.finalize(self, _close_at_last, self._ledger)
         with self._ledger.writing():
             self._ledger.begin(budget, algorithm, seed)
             add_warm_start(self._ledger, warm_start)
@@ -215,5 +216,19 @@ class Study:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type:
+            _save_unfinished(self._ledger)
         self.close()
+
+
+def _save_unfinished(ledger: Ledger) -> None:
+    if ledger.path is None:
+        with ledger.writing():
+            ledger.save_unfinished()
+
+
+def _close_at_last(ledger: Ledger) -> None:
+    if hasattr(sys, "last_value") and not threading.main_thread().is_alive():  # the program ends in an error
+        _save_unfinished(ledger)
+    ledger.close()
