@@ -130,8 +130,8 @@ def test_decomposition_resumes_exactly(crash_at, tmp_path, keep):
     assert_array_equal(resumed.history.X, auto(distorted(problem, crash), 250).history.X)
 
 
-@pytest.mark.parametrize("floor", [-np.inf, 0], ids=["values", "violations"])
-def test_expected_hypervolume_nearly_covers_a_constrained_front_in_few_evaluations(floor):
+@pytest.mark.parametrize(("floor", "budget"), [(-np.inf, 24), (0, 40)], ids=["values", "violations"])
+def test_expected_hypervolume_nearly_covers_a_constrained_front_in_few_evaluations(floor, budget):
     srn = ps.get_problem("srn")
 
     def function(X):
@@ -142,8 +142,8 @@ def test_expected_hypervolume_nearly_covers_a_constrained_front_in_few_evaluatio
         vectorized(function, srn.bounds.tolist(), 2, 2),
         ps.hypervolume(srn.reference_front(), [301, 72]),
     )
-    shares = [ps.hypervolume(auto(problem, 24, seed).front.F, [301, 72]) / best for seed in SEEDS]
-    assert np.median(shares) > 0.93
+    shares = [ps.hypervolume(auto(problem, budget, seed).front.F, [301, 72]) / best for seed in SEEDS]
+    assert np.median(shares) > 0.95
 
 
 @pytest.mark.parametrize("seed", SEEDS[:2])
@@ -177,3 +177,12 @@ def test_reaches_a_front_that_limits_make_with_more_variables_than_the_surrogate
 
     front = auto(vectorized(function, [(0, 1)] * 70, 2, 1), 700).front
     assert ps.hypervolume(front.F, [1, 1]) > 0.97 * 0.75
+
+
+def test_keeps_away_from_failures_that_no_plane_divides_from_the_successes():
+    def function(X):
+        g = ((X[:, 1:] - 0.3) ** 2).sum(axis=1, keepdims=True)
+        F = np.column_stack([X[:, 0], 1 - X[:, 0]]) + g
+        return np.where(abs(X - 0.5).max(axis=1, keepdims=True) > 0.42, np.nan, F)
+
+    assert auto(vectorized(function, [(0, 1)] * 4, 2), 170).history.feasible.mean() > 0.6

@@ -149,15 +149,19 @@ class Acquisition:
         room, tail = -G / doubt, np.where(self._hidden, BOLD.tail, self._temper.tail)
         log_chance = log_ndtr(np.where(room < 0, tail * np.arcsinh(room / tail), room)) @ self._heeded
         ordered = ~self._run.unordered
-        straying = (
-            self._temper.straying
-            * self._blur
-            * squared_distances(X * ordered, self._elites.X * ordered).min(axis=1)
-        )
+        away = squared_distances(X * ordered, self._elites.X * ordered).min(axis=1)
+        log_weight = log_chance + self._log_success(X) - self._temper.straying * self._blur * away
         floors = np.minimum(self._floors, F[1] + 4 * abs(F[2] - F[1]))  # unless the model is sure
-        return self._normalized(np.maximum(F, floors)), log_chance - straying - 10 * (
-            self._surrogate.risk(X) > 0
+        return self._normalized(np.maximum(F, floors)), log_weight
+
+    def _log_success(self, X: Floats) -> Floats | float:
+        """Where the surrogate sees no pattern in the failures, the nearest results still warn."""
+        if not len(failed := self._run.failed[-TRAINING:]):
+            return 0.0
+        failure, success = (
+            squared_distances(X, A).min(axis=1) + 1e-12 for A in (failed.X, self._surrogate.X)
         )
+        return np.asarray(-3 * np.log1p((success / failure) ** 2) - 10 * (self._surrogate.risk(X) > 0))
 
     def _worth(self, Z: Floats, log_weight: Floats) -> Floats:
         gains = self._volume.log_gains(Z.reshape(-1, Z.shape[2])).reshape(len(Z), -1)
