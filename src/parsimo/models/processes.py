@@ -13,6 +13,7 @@ from .warping import HUGE, Warp, candidate_warps, straight_warps
 
 #: The log likelihood by which a transform must beat the straight line.
 WARP_COST = 2.0
+REMOTE_NOISE = 30.0
 #: A kernel that many outputs share learns from about this many of them.
 TUNING_COLUMNS = 32
 #: The kernel's shares for labels: a boundary is taken to be nearly a plane until it proves otherwise.
@@ -49,7 +50,14 @@ class Processes(NamedTuple):
 
 
 def regression(
-    U: Floats, Y: Floats, kernels: Sequence[Kernel], warp: Warp, steps: int, rewarp: Ints, clipped: Ints
+    U: Floats,
+    Y: Floats,
+    kernels: Sequence[Kernel],
+    warp: Warp,
+    steps: int,
+    rewarp: Ints,
+    clipped: Ints,
+    local: bool = False,
 ) -> tuple[Processes, Floats, Sequence[Kernel]]:
     """The processes for Y (processes, points, outputs), their log likelihoods, and the kernels for the next fit.
 
@@ -61,6 +69,8 @@ def regression(
     noise = None if present.all() else np.where(present[..., 0], 1, np.inf)
     if noise is not None:
         Y = np.where(present, Y, np.nanmedian(Y, axis=1, keepdims=True))
+    if local:
+        noise = _remoteness(U, kernels) * (1 if noise is None else noise)
     hidden = list(zip(*np.nonzero(clipped), strict=True))
     warp = Warp(*np.where(np.isnan(warp.width) | (clipped != 0), straight_warps(Y.swapaxes(0, 1)), warp))
     sample = slice(None, None, Y.shape[2] // TUNING_COLUMNS + 1)
@@ -96,6 +106,14 @@ def regression(
     shares = near / ((white * white).sum(axis=1) + 1e-300) / near.sum(axis=1, keepdims=True)
     deviation = np.sqrt(np.vecdot(weights * weights, shares[:, None]))
     return Processes.of(covariance, white, weights, *warp, mean, unit, deviation), evidence, kernels
+
+
+def _remoteness(U: Floats, kernels: Sequence[Kernel]) -> Floats:
+    """Noise that grows as the square of the distance, beyond the points that a gradient needs."""
+    Z = U @ np.array([kernel.matrix for kernel in kernels])
+    squares = np.vecdot(Z, Z)
+    near = np.sort(squares, axis=1)[:, min(3 * U.shape[2], U.shape[1] - 1), None]
+    return np.asarray(1 + REMOTE_NOISE * np.minimum(squares / (near + 1e-300), 1e6) ** 2)
 
 
 def _likelihoods(residuals: Floats, units: Floats, present: Bools) -> Floats:

@@ -61,6 +61,7 @@ class Fitter:
     clipped: Ints
     tuning: Tuning
     steps: int
+    local: bool
 
     def fits(self) -> Iterator[Fit]:
         """The outputs that matter most get a kernel each. Planes share one, and so do the rest."""
@@ -116,7 +117,9 @@ class Fitter:
                 ]
         U, Y = np.array([self.U[scale] for _, scale, _ in trials]), self.Y[:, outputs[rows]].swapaxes(0, 1)
         kernels, used = [kernel for _, _, kernel in trials], Warp(*warps.transpose(2, 0, 1))
-        fit, evidence, improved = regression(U, Y, kernels, used, steps, rewarp, self.clipped[outputs[rows]])
+        fit, evidence, improved = regression(
+            U, Y, kernels, used, steps, rewarp, self.clipped[outputs[rows]], self.local
+        )
 
         bent = fit.width < 1e3 * (np.fmax.reduce(Y, axis=1) - np.fmin.reduce(Y, axis=1))
         warps = np.where(bent, [fit.centre, fit.width], np.nan).transpose(1, 2, 0)

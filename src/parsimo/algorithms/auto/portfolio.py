@@ -21,6 +21,7 @@ from .explore.global_step import GlobalStep
 from .explore.restart import Restart
 from .explore.smoothing import Smoothing
 from .explore.swap import Swap
+from .explore.texture import Texture
 from .incumbent import Incumbent, inside
 from .local.quasi_newton import QuasiNewton
 from .local.search import Leader, iteration_length
@@ -38,9 +39,10 @@ MANY_VARIABLES, MANY_ITERATIONS = 23, 15
 #: Strategies that fit a model for each design give way to cheaper ones from about this many evaluations.
 LONG_RUN = 1_000
 #: The weight of the local search that does not suit the problem. It gets its turn when the other stalls.
-SECOND = 0.15
+SECOND = 0.11
 #: In iterations: how much of the end of a run is kept for the local searches.
 POLISH = 2.5
+STRUCTURED, RIPPLED, WIDE, PLAIN = 0.2, 2.4, 0.3, 0.35
 
 
 def _rising(ratio: float, steepness: int) -> float:
@@ -52,14 +54,17 @@ def _modelling(run: Run) -> float:
     return 1 - _rising(run.spent / LONG_RUN, 6)
 
 
+def _has_structure(run: Run) -> bool:
+    """Whether the objective is the highest of several pieces, or a sum of squares."""
+    first = run.done.id[:1]
+    return bool((run.owners == 0).sum() > 1 or run.squares(run.done.X[:1], run.outputs(first)) is not None)
+
+
 def _plenty(run: Run) -> float:
     """How well finite differences suit. They make no use of a formula's squares or kinks."""
     if run.n_var > MOST_VARIABLES:
         return 1.0
-    if (
-        np.count_nonzero(run.owners == 0) > 1
-        or run.squares(run.done.X[:1], run.outputs(run.done.id[:1])) is not None
-    ):
+    if _has_structure(run):
         return 1 - _modelling(run)
     suits = _rising(run.n_var / MANY_VARIABLES, 24) * _rising(
         run.budget / iteration_length(run) / MANY_ITERATIONS, 8
@@ -68,35 +73,54 @@ def _plenty(run: Run) -> float:
     return max(suits, 1 - _modelling(run))
 
 
-def _for_trust_region(run: Run) -> float:
+def _for_trust_region(context: Context) -> float:
+    run = context.run
     return (run.n_var <= MOST_VARIABLES) * (1 - _plenty(run) + SECOND * _modelling(run))
 
 
-def _for_differences(run: Run) -> float:
-    return max(_plenty(run), SECOND)
+def _for_differences(context: Context) -> float:
+    return max(_plenty(context.run), SECOND)
 
 
-def _for_smoothing(run: Run) -> float:
-    return 1.0 if run.n_con == 0 and run.n_var <= MANY_VARIABLES else 0.2
-
-
-def _for_coordinates(run: Run) -> float:
-    """A move along one axis breaks a limit that binds."""
-    return _exploring(run) * (0.25 if run.n_con and run.n_var <= MANY_VARIABLES else 1.0)
-
-
-def _exploring(run: Run) -> float:
+def _exploring(context: Context) -> float:
     """The last evaluations are for polish."""
-    return 0.1 + 0.9 * _rising((run.budget - run.spent) / iteration_length(run) / POLISH, 4)
+    return 0.1 + 0.9 * _rising(context.left / iteration_length(context.run) / POLISH, 4)
 
 
-def _for_hypervolume(run: Run) -> float:
-    return (run.n_var <= MOST_VARIABLES) * (1 - _rising(2 * run.spent / LONG_RUN, 3))
+def _unstructured(context: Context) -> float:
+    """Limits that bind and a formula's structure are of use only to the local searches, which then go first."""
+    return STRUCTURED if context.run.n_con or _has_structure(context.run) else 1.0
 
 
-def _for_evolution(run: Run) -> float:
+def _for_texture(context: Context) -> float:
+    return 2 * _unstructured(context)
+
+
+def _for_smoothing(context: Context) -> float:
+    """Without ripples it still helps with many variables, since its wide samples teach the metric."""
+    found = context.findings
+    rippled = RIPPLED * found.get("ripples", 0) * (1 - 0.6 * found.get("additivity", 0))
+    weight = 0.12 + WIDE * _rising(context.run.n_var / 10, 4) + rippled
+    return weight * max(_unstructured(context) * (1 - _plenty(context.run)), STRUCTURED)
+
+
+def _for_coordinates(context: Context) -> float:
+    return _exploring(context) * (
+        PLAIN + RIPPLED * context.findings.get("ripples", 0) * _unstructured(context)
+    )
+
+
+def _for_global_step(context: Context) -> float:
+    return _modelling(context.run) * _exploring(context) * (1 - _rising(context.run.n_var / 6, 2))
+
+
+def _for_hypervolume(context: Context) -> float:
+    return (context.run.n_var <= MOST_VARIABLES) * (1 - _rising(2 * context.run.spent / LONG_RUN, 3))
+
+
+def _for_evolution(context: Context) -> float:
     """While data is scarce, its gains are those that the surrogate would have made sooner."""
-    return 1 - 0.6 * _for_hypervolume(run)
+    return 1 - 0.6 * _for_hypervolume(context.run)
 
 
 class Entry(NamedTuple):
@@ -104,7 +128,7 @@ class Entry(NamedTuple):
     #: The gain an evaluation that it is credited with anyway.
     prior: float
     #: How far it suits the run, usually from 0 to 1.
-    weight: Callable[[Run], float] = lambda run: 1.0
+    weight: Callable[[Context], float] = lambda context: 1.0
     #: After this many iterations' worth of evaluations without a gain, its promise counts half.
     patience: float = np.inf
     #: The others take each result at its word, so once noise matters only this kind runs.
@@ -115,9 +139,10 @@ class Entry(NamedTuple):
 STRATEGIES = [
     Entry(Leader(TrustRegion()), 0.0, _for_trust_region),
     Entry(Leader(QuasiNewton()), 0.0, _for_differences),
-    Entry(Smoothing(), 0.03, _for_smoothing),
-    Entry(Coordinates(), 0.04, _for_coordinates, patience=3),
-    Entry(GlobalStep(), 0.12, lambda run: _modelling(run) * _exploring(run)),
+    Entry(Texture(), 0.0, _for_texture),
+    Entry(Smoothing(), 0.1, _for_smoothing),
+    Entry(Coordinates(), 0.1, _for_coordinates, patience=3),
+    Entry(GlobalStep(), 0.25, _for_global_step),
     Entry(Restart(), 0.15, _exploring),
     Entry(Swap(), 0.15, _exploring),
     Entry(NoisySearch(), 1.0, for_noise=True),
@@ -134,7 +159,7 @@ PARETO_STRATEGIES = [
     Entry(Variation("centroid"), 0.03, _for_evolution),
     Entry(NoisySearch(), 1.0, for_noise=True),
     Entry(
-        Decomposition(), 0.0, lambda run: 2.0, for_noise=True
+        Decomposition(), 0.0, lambda context: 2.0, for_noise=True
     ),  # it believes only what stands out of the noise
     Entry(Variation("crossover"), 0.03, for_noise=True),
 ]
@@ -154,6 +179,7 @@ class State(NamedTuple):
     #: Its evaluations since its last gain.
     fruitless: Floats
     metrics: Metrics
+    findings: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -174,7 +200,7 @@ class Portfolio(Algorithm[State]):
     def start(self, run: Run, rng: Generator) -> State:
         strategies = tuple(entry.strategy for entry in _table(run))
         standing = Incumbent.of(run) if run.n_obj == 1 else Front.of(run)
-        return State(standing, strategies, *np.zeros((3, len(strategies))), {})
+        return State(standing, strategies, *np.zeros((3, len(strategies))), {}, {})
 
     def update(self, state: State, told: Points, run: Run, rng: Generator) -> State:
         standing, gains = state.standing.after(told, run)
@@ -182,7 +208,7 @@ class Portfolio(Algorithm[State]):
         fruitless = state.fruitless.copy()
         for source in np.unique(sources[sources < len(strategies)]).astype(int).tolist():
             own = sources == source
-            strategies[source] = strategies[source].update(told[own], Context(run, standing, source, {}))
+            strategies[source] = strategies[source].update(told[own], Context(run, standing, source, {}, {}))
             rates[source] += gains[own].mean() * (1 - _fade(int(own.sum()), run))
             fruitless[source] *= 1 - min(gains[own].max(), 1)
         return state._replace(
@@ -190,22 +216,27 @@ class Portfolio(Algorithm[State]):
         )
 
     def propose(self, state: State, run: Run, n: int, rng: Generator) -> Proposal:
-        metrics = dict(state.metrics)
-        contexts = [Context(run, state.standing, source, metrics) for source in range(len(state.strategies))]
-        shares = _shares(state, contexts)
-        strategies = list(state.strategies)
-        for source in _by_turn(state.owed, shares).tolist():
-            proposal = strategies[source].propose(n, contexts[source], rng)
-            strategies[source] = proposal.state
+        state = state._replace(metrics=dict(state.metrics), findings=dict(state.findings))
+        sources = np.arange(len(state.strategies))
+        contexts = [
+            Context(run, state.standing, source, state.metrics, state.findings) for source in sources.tolist()
+        ]
+        passed = np.zeros(len(sources), bool)
+        while (worth := (_worth(state, contexts) * ~passed) ** GREED).any():
+            shares = worth / worth.sum()
+            source = int(np.where(shares > 0, state.owed + shares, -np.inf).argmax())
+            proposal = state.strategies[source].propose(n, contexts[source], rng)
+            strategies = (*state.strategies[:source], proposal.state, *state.strategies[source + 1 :])
+            state, passed[source] = state._replace(strategies=strategies), True
             if size := len(proposal.X):
-                paid = size * (np.arange(len(shares)) == source)
-                owed = state.owed + size * shares - paid
-                rates, fruitless = state.rates * _fade(paid, run), state.fruitless + paid
-                state = State(state.standing, tuple(strategies), rates, owed, fruitless, metrics)
+                paid = size * (sources == source)
+                state = state._replace(
+                    rates=state.rates * _fade(paid, run),
+                    owed=state.owed + size * shares - paid,
+                    fruitless=state.fruitless + paid,
+                )
                 return Proposal(proposal.X, state, **proposal.tags, **{SOURCE: source})
-            shares[source] = 0
-            shares /= shares.sum() or 1
-        return Proposal(rng.random(run.n_var), state._replace(strategies=tuple(strategies)))
+        return Proposal(rng.random(run.n_var), state)
 
     def revise(self, state: State, run: Run, rng: Generator) -> State:
         strategies = tuple(own.reopened() if isinstance(own, Leader) else own for own in state.strategies)
@@ -219,7 +250,7 @@ def _table(run: Run) -> list[Entry]:
     return STRATEGIES if run.n_obj == 1 else PARETO_STRATEGIES
 
 
-def _shares(state: State, contexts: list[Context]) -> Floats:
+def _worth(state: State, contexts: list[Context]) -> Floats:
     worth = np.zeros(len(contexts))
     is_noisy = contexts[0].run.noisy and any(
         own.applies(contexts[0]) for own in state.strategies if isinstance(own, NoisySearch)
@@ -228,14 +259,8 @@ def _shares(state: State, contexts: list[Context]) -> Floats:
         if entry.for_noise == is_noisy and strategy.applies(context):
             waited = state.fruitless[context.source] / entry.patience / iteration_length(context.run)
             gain = entry.prior + max(state.rates[context.source], strategy.promise(context) * 0.5**waited)
-            worth[context.source] = gain * entry.weight(context.run)
-    return np.asarray(worth**GREED / ((worth**GREED).sum() or 1))
-
-
-def _by_turn(owed: Floats, shares: Floats) -> Ints:
-    """The strategies that apply, with the one furthest behind its share first."""
-    order = np.argsort(-(owed + shares), kind="stable")
-    return order[shares[order] > 0]
+            worth[context.source] = gain * entry.weight(context)
+    return worth
 
 
 def _fade(evaluations: int | Ints, run: Run) -> Floats:

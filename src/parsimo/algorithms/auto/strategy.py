@@ -39,6 +39,8 @@ class Context:
     source: int
     #: What the surrogates have learnt of the objective's valleys. Each fit through `surrogate` adds to it.
     metrics: Metrics
+    #: What strategies have found out about the problem, each from 0 to 1. `propose` may add to it.
+    findings: dict[str, float]
 
     @cached_property
     def elites(self) -> Points:
@@ -60,7 +62,9 @@ class Context:
     def left(self) -> int:
         return self.run.budget - self.run.spent
 
-    def surrogate(self, ids: Ints, origin: Floats, tuning: Tuning | None, steps: int = 1) -> Surrogate:
+    def surrogate(
+        self, ids: Ints, origin: Floats, tuning: Tuning | None, steps: int = 1, local: bool = False
+    ) -> Surrogate:
         """A surrogate near the best design. A metric takes long to learn, so the strategies there share it."""
         if tuning is not None:
             kernels = {
@@ -68,7 +72,7 @@ class Context:
                 for key, kernel in tuning.kernels.items()
             }
             tuning = tuning._replace(kernels=kernels)
-        surrogate = Surrogate(self.run, ids, origin, tuning, steps)
+        surrogate = Surrogate(self.run, ids, origin, tuning, steps, local)
         self.metrics.update(
             {key: k.metric for key, k in surrogate.tuning.kernels.items() if k.metric.ndim == 2}
         )

@@ -25,11 +25,18 @@ LEAST_CAUTION = 0.8
 class Surrogate:
     """Gaussian processes on the points `ids`, failures among them, which are most precise near `origin`.
 
+    A `local` one lets far points stray from its models, as they would from a Taylor series.
     *Optimism* is the number of standard deviations by which each output is taken to beat its prediction.
     """
 
     def __init__(
-        self, run: Run, ids: Ints, origin: Floats, tuning: Tuning | None = None, steps: int = 1
+        self,
+        run: Run,
+        ids: Ints,
+        origin: Floats,
+        tuning: Tuning | None = None,
+        steps: int = 1,
+        local: bool = False,
     ) -> None:
         self._run, self._inputs, self._origin = run, Inputs(run), origin
         self._X, self._Y = run.take(ids).X, run.outputs(ids).clip(-HUGE, HUGE)
@@ -49,7 +56,7 @@ class Surrogate:
         self._clipped *= self._clipped == self.relevance.direction
 
         self.tuning = Tuning.after(tuning)
-        fitter = Fitter(U, self._Y, rows, self.relevance, self._clipped, self.tuning, steps)
+        fitter = Fitter(U, self._Y, rows, self.relevance, self._clipped, self.tuning, steps, local)
         columns, scales, batches = zip(*fitter.fits(), strict=True)
         self._columns, self._scales = np.concatenate(columns), np.concatenate(scales)
         self._outputs, self._used = Ensemble(batches), sorted(set(self._scales.tolist()))

@@ -22,7 +22,6 @@ NEARBY = 4e-3
 ADDITIVE = 0.03
 #: The evaluations between tests of that.
 RETEST = 12
-PROMISE, TESTING = 6.0, 3.0
 
 
 class Coordinates(NamedTuple):
@@ -54,7 +53,7 @@ class Coordinates(NamedTuple):
     def promise(self, context: Context) -> float:
         if not context.elites.feasible[0]:
             return 0.0
-        return PROMISE * self.additivity * self._bumpy() if self.tests else TESTING
+        return self.additivity * min(2.5 * self._bumpy(), 1) if self.tests else 1.0
 
     def _bumpy(self) -> float:
         """How far the lines have several valleys, of those with samples enough to show it."""
@@ -66,6 +65,7 @@ class Coordinates(NamedTuple):
 
     def propose(self, n: int, context: Context, rng: Generator) -> Proposal:
         run, best = context.run, context.elites
+        context.findings["additivity"] = self.additivity
         state, x = self._followed(best.X[0], run, rng), best.X[0]
         if self.untested >= RETEST and len(self.moves) == 2:
             base, first, second = run.take(np.array([self.base, *self.moves])).X

@@ -12,7 +12,6 @@ from numpy.random import Generator
 from parsimo.core.algorithm import Proposal
 from parsimo.core.arrays import Floats
 from parsimo.core.points import Points
-from parsimo.models.warping import HUGE
 
 from ..fitting import Tuning
 from ..incumbent import fittest
@@ -35,7 +34,7 @@ GENERATIONS, OFFSPRING, SELECTED = 2, 120, 0.15
 #: The spread follows this power of the surrogate's metric.
 SHAPE = 0.7
 POINTS_PER_VARIABLE, MOST_POINTS = 12, 180
-PROMISE, HURRY, SKILLED, GEN = 2.5, 3.0, 0.15, 0.4
+REPEATED, HURRY, SKILLED, GEN = 0.2, 3.0, 0.15, 0.4
 
 
 class Smoothing(NamedTuple):
@@ -48,8 +47,6 @@ class Smoothing(NamedTuple):
     queue: Floats | None = None
     #: The share of the objective's variation over a generation that the surrogate fails to foretell.
     roughness: float = 1.0
-    #: From 0 to 1, how surely a short line has shown ripples. None until it has been tried.
-    ripples: float | None = None
     latest: tuple[int, ...] = ()
     rival: Rival | None = None
     rounds: int = 0
@@ -62,9 +59,7 @@ class Smoothing(NamedTuple):
         )
 
     def promise(self, context: Context) -> float:
-        if self.ripples is None:
-            return TESTING
-        return (PROMISE * self.ripples + SMOOTH) * self.roughness * 0.1**self.rounds
+        return self.roughness * REPEATED**self.rounds
 
     def update(self, told: Points, context: Context) -> "Smoothing":
         if self.rival:
@@ -73,8 +68,6 @@ class Smoothing(NamedTuple):
 
     def propose(self, n: int, context: Context, rng: Generator) -> Proposal:
         run, state = context.run, self
-        if self.ripples is None:
-            return self._testing(n, context, rng)
         if self.mean is None:
             length = min(BUDGET_SHARE * context.left, MOST_ITERATIONS * iteration_length(run))
             mean = rng.uniform(0.3, 0.7, run.n_var) if self.rounds % 2 else context.elites.X[0].clip(0.2, 0.8)
@@ -84,33 +77,12 @@ class Smoothing(NamedTuple):
             search = TrustRegion(int(start.id[0]), 2 * state.spread * run.n_var**0.5, tuning=state.tuning)
             rival, X = (state.rival or Rival(search)).step(n, context.elites.X[:0], context, rng)
             if X is None:
-                return context.nothing(
-                    Smoothing(roughness=state.roughness, ripples=state.ripples, rounds=state.rounds + 1)
-                )
+                return context.nothing(Smoothing(roughness=state.roughness, rounds=state.rounds + 1))
             return Proposal(X, state._replace(rival=rival))
         if state.queue is None or not len(state.queue):
             state = state._next_generation(n, context, rng)
         assert state.queue is not None
         return Proposal(state.queue[:n], state._replace(queue=state.queue[n:]))
-
-    def _testing(self, n: int, context: Context, rng: Generator) -> Proposal:
-        """Ripples are what a parabola cannot follow along a short line from the best design."""
-        run = context.run
-        if self.queue is None:
-            x, slant = context.elites.X[0], rng.normal(size=run.n_var) * (run.levels == 0)
-            slant *= np.where(abs(x + LINE[-1] * slant - 0.5) > 0.5, -1, 1) * np.sqrt(
-                len(x) / (slant @ slant + 1e-9)
-            )
-            X = x + LINE[:, None] * slant
-            return Proposal(X[run.fresh(X)], self._replace(queue=X[:0], latest=(int(context.elites.id[0]),)))
-        if context.awaited:
-            return context.nothing(self)
-        line, ripples = run.take(np.array(self.latest)), 0.2
-        if len(line) > 4 and (extent := np.ptp(f := line.F[:, 0].clip(-HUGE, HUGE))):
-            basis = np.vander(np.linalg.norm(line.X - line.X[0], axis=1), 3)
-            misfit = np.std((f - f[0]) / extent - basis @ np.linalg.lstsq(basis, (f - f[0]) / extent)[0])
-            ripples = float(1 - 1 / (1 + (misfit / RIPPLED) ** 4))
-        return context.nothing(self._replace(ripples=ripples, latest=()))
 
     def _next_generation(self, n: int, context: Context, rng: Generator) -> "Smoothing":
         assert self.mean is not None
@@ -149,5 +121,4 @@ class Smoothing(NamedTuple):
         )
 
 
-LINE, RIPPLED, TESTING, SMOOTH = np.array([0.013, 0.023, 0.036, 0.045, 0.06]), 0.075, 1.5, 0.4
 START, STEPS, INTEGER_SPREAD = 1.0, 3, 0.25

@@ -28,8 +28,8 @@ PLAIN, SAFE, BOLD = 0.0, -1.5, 1.0
 #: A gain of merit below this is none.
 LEAST_GAIN = 1e-6
 #: The models learn from this many points for each variable and a few more, up to the most.
-POINTS_PER_VARIABLE, MORE_POINTS, MOST_POINTS = 6, 8, 130
-CANDIDATES, TUNING_STEPS, CYCLE = 40, 1, 2
+POINTS_PER_VARIABLE, MORE_POINTS, MOST_POINTS = 10, 8, 130
+CANDIDATES = 40
 
 
 class TrustRegion(NamedTuple):
@@ -81,7 +81,8 @@ class TrustRegion(NamedTuple):
         if (lacking := min(_fewest_points(run), run.budget // 3 + 1) - len(run.done)) > 0:
             return self, self._scattered(origin, max(lacking - context.awaited, n), run, rng)
         fit = partial(Surrogate, run) if self.is_remote else context.surrogate
-        surrogate = fit(np.union1d(ids, run.failed.id[-2:]), origin, self.tuning, TUNING_STEPS)
+        surrogate = fit(np.union1d(ids, run.failed.id[-2:]), origin, self.tuning, local=True)
+        context.findings["unexplained"] = surrogate.unexplained
         subproblem = Subproblem(surrogate, run)
         region = self._replace(metric=surrogate.metric(), tuning=surrogate.tuning)
         region = region._judged(surrogate, subproblem, context)
@@ -142,11 +143,11 @@ class TrustRegion(NamedTuple):
         if pending:
             return safe if pending == 1 and safe else rng.uniform(0.3, 2.0) * BOLD
         if self.misses:
-            return (PLAIN, safe, BOLD)[self.misses % 3] if safe else BOLD * (self.misses % CYCLE == CYCLE - 1)
+            return (PLAIN, safe, BOLD)[self.misses % 3] if safe else BOLD * (self.misses % 2)
         return (
             safe
             if safe and self.optimism > safe and not run.take(np.array([self.centre])).feasible[0]
-            else USUAL
+            else PLAIN
         )
 
     def _region(self, centre: Floats, run: Run) -> Ellipsoid:
@@ -191,7 +192,7 @@ class TrustRegion(NamedTuple):
         return search._shrunk(1 / 4), design
 
 
-PRICE_FADE, USUAL = 0.3, 0.0
+PRICE_FADE = 0.3
 KEEP, WIDEST, FADE, LAG = 0.95, 0.7, 0.8, 0.7
 
 
