@@ -120,7 +120,7 @@ def _for_hypervolume(context: Context) -> float:
 
 def _for_evolution(context: Context) -> float:
     """While data is scarce, its gains are those that the surrogate would have made sooner."""
-    return 1 - 0.6 * _for_hypervolume(context.run)
+    return 1 - 0.6 * _for_hypervolume(context)
 
 
 class Entry(NamedTuple):
