@@ -23,7 +23,7 @@ def test_a_search_is_stored_and_shown(algorithm, n_obj):
 
 def test_rvea_wg_runs_in_the_64_bit_mode_of_jax():
     program = (
-        "import parsimo as ps\n"
+        "import parsimo as ps, parsimo.algorithms\n"
         "problem = ps.get_problem('dtlz2', n_var=5)\n"
         "method = ps.algorithms.get_algorithm('rvea-wg', population=10)\n"
         "print(len(ps.minimize(problem, 40, method, study=None, progress=False).history))"
