@@ -24,17 +24,17 @@ from parsimo.core.arrays import Floats
 #: The share of each point's own variance that is added to it, to survive near repeats.
 JITTER = 1e-12
 #: For the logarithms of rough, squares, products and noise: a normal prior, the bounds and the longest step.
-PRIOR, PRIOR_DEVIATION = np.array([0.0, -2.0, -2.0, -14.0]), np.array([4.0, 4.0, 4.0, 6.0])
+PRIOR, PRIOR_DEVIATION = np.array([0.0, -2.0, -2.0, -14.0]), np.array([4.0, 4.0, 4.0, 3.5])
 LEAST_SHARE, MOST_SHARE, SHARE_STEP = -28.0, 8.0, 2.5
 #: The prior of the Cauchy term's log frequency, and the deviation of the metric's log singular values.
 FREQUENCY, FREQUENCY_DEVIATION, METRIC_DEVIATION = -0.3, 1.0, 1.3
 #: The bounds of the steps that stretch the metric, and change the frequency.
 LEAST_STEP, MOST_STEP = 0.01, 0.5
-GROW, SHRINK, STRETCH_RATE = 1.3, 0.4, 0.5
+GROW, SHRINK, STRETCH_RATE = 1.3, 0.4, 0.1
 #: Above this frequency a kernel may be fitting noise, which is then tried at that share beside the rough term.
 MIMICKING, NOISY = 0.8, -3.0
 #: The rate at which the metric turns, times the square of the number of inputs, and its longest step.
-TURN_RATE, MOST_TURN = 0.4, 0.25
+TURN_RATE, MOST_TURN = 0.3, 0.25
 
 
 class Kernel(NamedTuple):

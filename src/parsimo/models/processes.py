@@ -13,7 +13,7 @@ from .warping import HUGE, Warp, candidate_warps, straight_warps
 
 #: The log likelihood by which a transform must beat the straight line.
 WARP_COST = 2.0
-REMOTE_NOISE = 30.0
+REMOTE_NOISE = 1000.0
 #: A kernel that many outputs share learns from about this many of them.
 TUNING_COLUMNS = 32
 #: The kernel's shares for labels: a boundary is taken to be nearly a plane until it proves otherwise.

@@ -18,7 +18,7 @@ OWN_WORK, FEWEST_OWN, MOST_OWN = 120_000, 8, 40
 #: The outputs whose metric turns, and how many of those that share a kernel get a new transform in one fit.
 TURNING, REWARPED = 3, 4
 #: Steps of likelihood search while there are few points or a kernel is new.
-EARLY_STEPS = 4
+EARLY_STEPS = 3
 #: An output's rival kernels are tried again after this many fits.
 RETRIAL = 5
 #: The key of the kernel that the other outputs share.

@@ -42,7 +42,7 @@ LONG_RUN = 1_000
 SECOND = 0.11
 #: In iterations: how much of the end of a run is kept for the local searches.
 POLISH = 2.5
-STRUCTURED, RIPPLED, WIDE, PLAIN = 0.2, 2.4, 0.3, 0.35
+STRUCTURED, RIPPLED, WIDE, PLAIN = 0.2, 2.4, 0.3, 0.45
 
 
 def _rising(ratio: float, steepness: int) -> float:
@@ -105,9 +105,8 @@ def _for_smoothing(context: Context) -> float:
 
 
 def _for_coordinates(context: Context) -> float:
-    return _exploring(context) * (
-        PLAIN + RIPPLED * context.findings.get("ripples", 0) * _unstructured(context)
-    )
+    signs = max(context.findings.get("ripples", 0), context.findings.get("valleys", 0) / 2)
+    return _exploring(context) * (PLAIN + RIPPLED * signs * _unstructured(context))
 
 
 def _for_global_step(context: Context) -> float:
@@ -143,7 +142,7 @@ STRATEGIES = [
     Entry(Smoothing(), 0.1, _for_smoothing),
     Entry(Coordinates(), 0.1, _for_coordinates, patience=3),
     Entry(GlobalStep(), 0.25, _for_global_step),
-    Entry(Restart(), 0.15, _exploring),
+    Entry(Restart(), 0.2, _exploring),
     Entry(Swap(), 0.15, _exploring),
     Entry(NoisySearch(), 1.0, for_noise=True),
 ]

@@ -66,6 +66,7 @@ class Coordinates(NamedTuple):
     def propose(self, n: int, context: Context, rng: Generator) -> Proposal:
         run, best = context.run, context.elites
         context.findings["additivity"] = self.additivity
+        context.findings["valleys"] = min(len(self.hops), 2) / 2 * self.additivity
         state, x = self._followed(best.X[0], run, rng), best.X[0]
         if self.untested >= RETEST and len(self.moves) == 2:
             base, first, second = run.take(np.array([self.base, *self.moves])).X

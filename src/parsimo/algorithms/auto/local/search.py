@@ -16,6 +16,8 @@ from ..strategy import SOURCE, Context
 HOPELESS = 4.0
 #: It has come to a known optimum when it is this near, along every axis.
 RETURNED = 0.04
+#: The most that a leader expects of its first stride from a design that another strategy found.
+CATCHING_UP = 0.005
 #: The least radius with which a search goes on after its formulas have changed.
 REOPENED = 0.02
 MOST_ITERATIONS, RETURN_STRIDES = 20, 0.5
@@ -67,7 +69,9 @@ class Leader(NamedTuple):
             there = (
                 context.run.take(np.array([self.search.centre])).X if self.seen >= 0 else np.full((1, 1), 9)
             )
-            stride = max(stride, distance(context.elites.X, there) / 3)
+            stride = max(
+                stride, min(distance(context.elites.X, there) / 3, CATCHING_UP if self.seen >= 0 else 1)
+            )
         return gain_of(stride)
 
     def propose(self, n: int, context: Context, rng: Generator) -> Proposal:

@@ -17,7 +17,7 @@ from ..inputs import cell_widths
 from ..neighbours import neighbours
 from ..strategy import Context
 from ..surrogate import Surrogate
-from .search import iteration_length
+from .search import CATCHING_UP, iteration_length
 from .subproblem import Subproblem
 
 FIRST_RADIUS, FINISHED = 0.45, 3e-6
@@ -58,10 +58,15 @@ class TrustRegion(NamedTuple):
         """The region reaches as far as the points that tell the slopes there."""
         if self.centre >= 0 and self.metric is not None:
             step = centre.X[0] - run.take(np.array([self.centre])).X[0]
-            radius = float(np.clip(np.sqrt(step @ self.metric @ step) / 3, self.radius, FIRST_RADIUS / 3))
+            radius = float(np.clip(np.sqrt(step @ self.metric @ step) / 6, self.radius, FIRST_RADIUS / 4))
             radius = max(radius, min(self.radius, FIRST_RADIUS))
             return self._replace(
-                centre=int(centre.id[0]), radius=radius, stride=radius, misses=0, unjudged=0, news=()
+                centre=int(centre.id[0]),
+                radius=radius,
+                stride=min(radius, max(self.stride, CATCHING_UP)),
+                misses=0,
+                unjudged=0,
+                news=(),
             )
         return self._replace(centre=int(centre.id[0]))
 
@@ -193,7 +198,7 @@ class TrustRegion(NamedTuple):
 
 
 PRICE_FADE = 0.3
-KEEP, WIDEST, FADE, LAG = 0.95, 0.7, 0.8, 0.7
+KEEP, WIDEST, FADE, LAG = 0.95, 0.7, 0.65, 0.7
 
 
 def _fewest_points(run: Run) -> int:
