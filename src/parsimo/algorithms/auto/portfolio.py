@@ -132,17 +132,19 @@ class Entry(NamedTuple):
     patience: float = np.inf
     #: The others take each result at its word, so once noise matters only this kind runs.
     for_noise: bool = False
+    #: Work in long batches is not worth beginning on a trickle, so it waits until it is worth this share of the best.
+    threshold: float = 0.0
 
 
 #: Ties go to the earlier one.
 STRATEGIES = [
     Entry(Leader(TrustRegion()), 0.0, _for_trust_region),
-    Entry(Leader(QuasiNewton()), 0.0, _for_differences),
+    Entry(Leader(QuasiNewton()), 0.0, _for_differences, threshold=0.6),
     Entry(Texture(), 0.0, _for_texture),
     Entry(Smoothing(), 0.1, _for_smoothing),
     Entry(Coordinates(), 0.1, _for_coordinates, patience=3),
     Entry(GlobalStep(), 0.25, _for_global_step),
-    Entry(Restart(), 0.2, _exploring),
+    Entry(Restart(), 0.2, _exploring, threshold=0.6),
     Entry(Swap(), 0.15, _exploring),
     Entry(NoisySearch(), 1.0, for_noise=True),
 ]
@@ -221,8 +223,10 @@ class Portfolio(Algorithm[State]):
             Context(run, state.standing, source, state.metrics, state.findings) for source in sources.tolist()
         ]
         passed = np.zeros(len(sources), bool)
-        while (worth := (_worth(state, contexts) * ~passed) ** GREED).any():
-            shares = worth / worth.sum()
+        thresholds = np.array([entry.threshold for entry in _table(run)])
+        while (worth := _worth(state, contexts) * ~passed).any():
+            shares = (worth * (worth >= thresholds * worth.max()) / worth.max()) ** GREED
+            shares /= shares.sum()
             source = int(np.where(shares > 0, state.owed + shares, -np.inf).argmax())
             proposal = state.strategies[source].propose(n, contexts[source], rng)
             strategies = (*state.strategies[:source], proposal.state, *state.strategies[source + 1 :])
