@@ -10,6 +10,7 @@ from parsimo.core.arrays import Floats, Ints
 from parsimo.models.processes import Ensemble, classification
 from parsimo.models.warping import HUGE
 
+from .condensed import WIDE, Condensed
 from .fitting import Fitter
 from .fitting import Tuning as Tuning
 from .inputs import Inputs
@@ -20,6 +21,7 @@ MOST_VARIABLES = 60
 #: Below this noise, in model units, an output counts as exact.
 EXACT = 1e-3
 LEAST_CAUTION = 0.8
+EVERY = slice(None)
 
 
 class Surrogate:
@@ -46,7 +48,13 @@ class Surrogate:
         X, Y = self._X[rows], self._Y[rows]
         #: The successes from the nearest on, with their pieces.
         self.ids, self.X, self.observed = ids[rows], X, run.pieces(X, Y).clip(-HUGE, HUGE)
-        self.relevance = Relevance.of(X, Y, self.observed, run)
+        self._condensed = Condensed(run, X, Y, self.observed) if Y.shape[1] > WIDE else None
+        if self._condensed:
+            Y, self._Y = self._condensed.table, np.full((len(ids), self._condensed.table.shape[1]), np.nan)
+            self._Y[rows] = Y
+        self.relevance = (
+            self._condensed.relevance if self._condensed else Relevance.of(X, Y, self.observed, run)
+        )
         self._offsets = {scale: self._inputs.features(origin, scale) for scale in self._inputs.scales}
         U = {scale: self._inputs.features(self._X, scale) - at for scale, at in self._offsets.items()}
         self._step = 1e-4 * max(float(abs(X - origin).mean()), 1e-9)
@@ -56,6 +64,8 @@ class Surrogate:
         self._clipped *= self._clipped == self.relevance.direction
 
         self.tuning = Tuning.after(tuning)
+        if self._condensed:  # its columns change from fit to fit
+            self.tuning.warps.clear()
         fitter = Fitter(U, self._Y, rows, self.relevance, self._clipped, self.tuning, steps, local)
         columns, scales, batches = zip(*fitter.fits(), strict=True)
         self._columns, self._scales = np.concatenate(columns), np.concatenate(scales)
@@ -121,16 +131,19 @@ class Surrogate:
         pieces = self._formulas(np.tile(X, (len(luck), 1)), T)
         return columns_of(pieces, self._run).reshape(len(luck), len(X), -1)
 
-    def at(self, x: Floats, optimism: float | Floats = 0.0) -> tuple[Floats, Floats]:
-        """The pieces at one point, and their slopes as rows."""
-        pieces = self._run.pieces(*self.tangent(x, optimism))
+    def at(
+        self, x: Floats, optimism: float | Floats = 0.0, which: Ints | slice = EVERY
+    ) -> tuple[Floats, Floats]:
+        """Some pieces at one point, and their slopes as rows."""
+        pieces = self._pieces(*self.tangent(x, optimism), which)
         return pieces[0], (pieces[1 : 1 + len(x)] - pieces[1 + len(x) :]).T / (2 * self._step)
 
     def gauss_newton(self, x: Floats) -> Floats | None:
         """For a sum of squares: its Hessian from the residuals' slopes, over the length of its gradient."""
-        if self._run.squares(x[None], self._nearest[None]) is None:
+        squares = (self._condensed or self._run).squares
+        if squares(x[None], self._nearest[None]) is None:
             return None
-        residuals = self._run.squares(*self.tangent(x, 0.0))
+        residuals = squares(*self.tangent(x, 0.0))
         assert residuals is not None
         slopes = (residuals[1 : 1 + len(x)] - residuals[1 + len(x) :]) / (2 * self._step)
         return np.nan_to_num(slopes @ slopes.T / (np.linalg.norm(slopes @ residuals[0]) + 1e-300))
@@ -193,7 +206,10 @@ class Surrogate:
     def _formulas(self, X: Floats, T: Floats) -> Floats:
         Y = np.tile(self._nearest, (len(X), 1))
         Y[:, self._columns] = self._outputs.from_model(T)
-        return np.nan_to_num(self._run.pieces(X, Y), nan=HUGE).clip(-HUGE, HUGE)
+        return np.nan_to_num(self._pieces(X, Y, EVERY), nan=HUGE).clip(-HUGE, HUGE)
+
+    def _pieces(self, X: Floats, Y: Floats, which: Ints | slice) -> Floats:
+        return self._condensed.pieces(Y, which) if self._condensed else self._run.pieces(X, Y)[:, which]
 
 
 def _caution(run: Run) -> float:

@@ -17,7 +17,7 @@ INSET = 0.1
 PIECES_PER_VARIABLE, MORE_PIECES = 3, 40
 #: Iterations of the solver: a few, and more with limits and with more variables.
 ITERATIONS, WITH_LIMITS, PER_VARIABLE = 5, 6, 0.3
-#: Models that leave less than this unexplained are worth this many times the iterations.
+#: Sums of squares, and models that leave less than this unexplained, are worth this many times the iterations.
 NEARLY_EXACT, MORE_ITERATIONS = 0.01, 3
 #: The price of breaking a limit by its usual variation, in the objective's: the least, and where none is known.
 LEAST_PRICE, USUAL_PRICE = 0.3, 3.0
@@ -74,10 +74,10 @@ class Subproblem:
 
         def rows_at(x: Floats) -> tuple[Floats, Floats]:
             """The far tails are compressed, since an output may span decades."""
-            pieces, slopes = surrogate.at(x, each)
-            scaled = (pieces[seen] - offsets) / units
+            pieces, slopes = surrogate.at(x, each, seen)
+            scaled = (pieces - offsets) / units
             steepness[:] = 1 / (units * np.hypot(1, scaled))
-            rows, jacobian = np.arcsinh(scaled), slopes[seen] * steepness[:, None]
+            rows, jacobian = np.arcsinh(scaled), slopes * steepness[:, None]
             if surrogate.has_failures:
                 risk, risk_slopes = surrogate.risk_at(x)
                 rows, jacobian = np.append(rows, risk - allowed_risk), np.vstack([jacobian, risk_slopes])
@@ -88,7 +88,7 @@ class Subproblem:
 
         pieces, hessian = int(self._objective[seen].sum()), surrogate.gauss_newton(start)
         iterations = int(ITERATIONS + WITH_LIMITS * (len(seen) > 1) + PER_VARIABLE * len(start))
-        iterations *= MORE_ITERATIONS if surrogate.unexplained < NEARLY_EXACT else 1
+        iterations *= MORE_ITERATIONS if hessian is not None or surrogate.unexplained < NEARLY_EXACT else 1
         x, found = solve(rows_at, start, box[0], box[1], iterations, region, hessian, pieces)
         multipliers = np.zeros(len(self._units))
         multipliers[seen[pieces:]] = (
