@@ -42,6 +42,7 @@ LONG_RUN = 1_000
 SECOND = 0.11
 #: In iterations: how much of the end of a run is kept for the local searches.
 POLISH = 2.5
+COSTLY = 0.5
 STRUCTURED, RIPPLED, WIDE, PLAIN = 0.2, 2.4, 0.3, 0.45
 
 
@@ -109,6 +110,11 @@ def _for_coordinates(context: Context) -> float:
     return _exploring(context) * (PLAIN + RIPPLED * signs * _unstructured(context))
 
 
+def _for_restart(context: Context) -> float:
+    """Finite differences make many short strides on their way, and a rival of theirs costs much."""
+    return _exploring(context) * (1 - COSTLY * _plenty(context.run))
+
+
 def _for_global_step(context: Context) -> float:
     return _modelling(context.run) * _exploring(context) * (1 - _rising(context.run.n_var / 6, 2))
 
@@ -144,7 +150,7 @@ STRATEGIES = [
     Entry(Smoothing(), 0.1, _for_smoothing),
     Entry(Coordinates(), 0.1, _for_coordinates, patience=3),
     Entry(GlobalStep(), 0.25, _for_global_step),
-    Entry(Restart(), 0.2, _exploring, threshold=0.6),
+    Entry(Restart(), 0.2, _for_restart, threshold=0.6),
     Entry(Swap(), 0.15, _exploring),
     Entry(NoisySearch(), 1.0, for_noise=True),
 ]

@@ -14,7 +14,7 @@ from .curvature import Curvature
 from .stencil import Stencil
 
 #: A transform must cut a model's error by this factor, and that error must exceed this share of the change.
-CLEARLY, NEGLIGIBLE = 3.0, 0.02
+CLEARLY, CLOSE, NEGLIGIBLE = 3.0, 0.15, 0.02
 
 
 class Normalizer(NamedTuple):
@@ -100,7 +100,9 @@ def better_normalizer(stencil: tuple[int, ...], steps: tuple[int, ...], run: Run
             raw = predicted if candidate is None else warp.invert(predicted + warp.apply(0 * Y[0]))
             errors.append(abs(raw - outcomes).mean(axis=0) / (abs(outcomes - Y[0]).mean(axis=0) + 1 / HUGE))
         bent = (
-            (errors[1] < errors[0] / CLEARLY) & (errors[0] > NEGLIGIBLE) & (band_widths(Y.shape[1], run) == 0)
+            (errors[1] < np.minimum(errors[0] / CLEARLY, CLOSE))
+            & (errors[0] > NEGLIGIBLE)
+            & (band_widths(Y.shape[1], run) == 0)
         )
         error = np.log(np.where(bent, errors[1], errors[0]) + NEGLIGIBLE).mean() + log * np.log(1.5)
         if error < least:

@@ -24,7 +24,7 @@ from .stencil import Stencil, offsets_of, single_moves
 
 FIRST_WIDTH = 0.25
 CHECKED_AXES = 3
-FADING = 0.01
+FADING, LEAST_FADING = 0.01, 0.1
 #: An iteration that moves less than this ends the search.
 SETTLED = 3e-6
 #: Evaluations that the last stencil of a run leaves for its steps.
@@ -114,7 +114,9 @@ class QuasiNewton(NamedTuple):
             return self._modelled(x, view, context), none
 
         if self.leap and self.tried:
-            return QuasiNewton(self.tried[0], 0.0, self.fine, stride=1e-3), none
+            return QuasiNewton(
+                self.tried[0], 0.0, self.fine, shares=np.append(1, self.steps.weights), stride=1e-3
+            ), none
         X, Y = view.read((self.centre, *self.tried))
         if self.shares is None and self.wide and self.steps.trials == 1 and not any(self.normalizer):
             normalizer = better_normalizer((self.centre, *self.probes), self.tried, run)
@@ -203,11 +205,7 @@ class QuasiNewton(NamedTuple):
             severity=min(self.severity * 5, 1e6) if stuck else max(self.severity / 2, 1),
             misses=misses,
             peak=max(self.peak, gain),
-            stride=0.0
-            if settled or misses > 1
-            else self.stride / 10
-            if stuck
-            else max(stride * max(fading, 0.01), self.stride / 10),
+            stride=0.0 if settled or misses > 1 else max(stride * max(fading, LEAST_FADING), self.stride / 4),
         )
 
     def _resized(self, rested: "QuasiNewton", stride: float, skill: float) -> "QuasiNewton":
