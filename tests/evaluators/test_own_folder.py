@@ -48,7 +48,7 @@ def test_the_same_holds_for_workers_in_python(writer, tmp_path):
     def simulate(x):
         scratch = Path("out") if writer == "a program" else tmp_path / "out"
         if writer == "a program":
-            subprocess.run(f"echo {x!r} > out", shell=True, check=True)
+            subprocess.run(f"echo {x!r} > out; echo >> runs.log", shell=True, check=True)
         else:
             scratch.write_text(repr(x))
         time.sleep(0.1)
@@ -57,3 +57,4 @@ def test_the_same_holds_for_workers_in_python(writer, tmp_path):
     Path("out").write_text("stale")
     history = minimize(line(simulate), 8, workers=2).history
     assert_array_equal(history.F, history.X)
+    assert writer != "a program" or Path("runs.log").read_text() == "\n" * 8

@@ -45,6 +45,7 @@ class OwnFolder:
         self.path = root / self._shared.relative_to(self._shared.anchor)
         self._stamps: dict[str, Stamp] = {}
         self._large: dict[str, Stamp] = {}
+        self._tails: dict[str, bytes] = {}
         self._rewritten: set[str] = set()
         # One file for all of this user's workers, since a cluster's share no scratch folder.
         locks = scratch.parent / f"parsimo-locks-{os.getuid()}"
@@ -137,16 +138,27 @@ class OwnFolder:
         changed = [(path, stamp) for path, stamp in _files(str(self.path)) if self._stamps.get(path) != stamp]
         self._next_scan = began + (time.monotonic() - began) / _SCAN_SHARE
         for path, stamp in changed:
-            self._stamps[path] = stamp
             original = self._shared / os.path.relpath(path, self.path)
-            part = original.with_name(f".{original.name}.{os.getpid()}")
             with suppress(OSError):
                 original.parent.mkdir(parents=True, exist_ok=True)
-                try:
-                    shutil.copy2(path, part)
-                    part.replace(original)
-                finally:
-                    part.unlink(missing_ok=True)
+                if (start := self._appended_from(path, original, stamp[1])) is None:
+                    _replace(original, path)
+                else:
+                    with Path(path).open("rb") as own, original.open("ab") as shared:
+                        own.seek(start)
+                        shutil.copyfileobj(own, shared)
+                self._tails[path] = _tail(Path(path), stamp[1])
+            self._stamps[path] = stamp
+
+    def _appended_from(self, path: str, original: Path, size: int) -> int | None:
+        """Where the new lines begin, if a program has only added to this file since it was last copied."""
+        if path in self._rewritten:
+            return None
+        if path not in self._stamps:
+            return 0 if "log" in original.name.split(".") else None
+        before = self._stamps[path][1]
+        tail = self._tails[path] if path in self._tails else _tail(original, before)
+        return before if before < size and tail[-1:] in b"\n" and _tail(Path(path), before) == tail else None
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _EVENTS or os.getpid() != self._pid:  # a forked child would wait for its own parent
@@ -193,6 +205,23 @@ class OwnFolder:
         except OSError as error:
             if error.errno == errno.EDEADLK:
                 raise MachineFailed(f"another evaluation is writing {path}") from None
+
+
+def _replace(original: Path, source: str) -> None:
+    """In one step, since a worker that is starting may be copying it."""
+    part = original.with_name(f".{original.name}.{os.getpid()}")
+    try:
+        shutil.copy2(source, part)
+        part.replace(original)
+    finally:
+        part.unlink(missing_ok=True)
+
+
+def _tail(path: Path, end: int) -> bytes:
+    with suppress(OSError), path.open("rb") as stream:
+        stream.seek(start := max(0, end - 256))
+        return stream.read(end - start)
+    return b"?"
 
 
 def _stamp(path: "str | os.PathLike[str]") -> Stamp:
