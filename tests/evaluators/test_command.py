@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import is_alive, line, minimize
 
 import parsimo as ps
+from parsimo.core.outcome import Failure
 from parsimo.study.failures import failure_groups
 
 
@@ -118,6 +119,11 @@ def test_failures_with_another_status_or_message_are_other_groups():
     failures = minimize(line(shell(f"case $1 in {cases} esac")), 9).history.failures
     reasons = sorted(group.first.reason.partition("status ")[2][:10] for group in failure_groups(failures))
     assert reasons == ["1: no lice", "1: tangled", "2: tangled"]
+
+
+def test_missing_elements_of_one_array_are_one_group():
+    reasons = ["bw[17] is nan", "bw[0] is nan, bw[6] is nan and 7 more", "gain[0] is nan"]
+    assert [group.trials for group in failure_groups(dict(enumerate(map(Failure, reasons))))] == [[0, 1], [2]]
 
 
 def test_commands_run_in_order_with_stdin_and_stop_at_the_first_that_fails(tmp_path):

@@ -20,8 +20,9 @@ class FailureGroup(NamedTuple):
 
 
 def sort_of(failure: Failure) -> str:
-    """Its headline, without the numbers."""
-    return " ".join(_PARTICULARS.sub("", _headline(failure)).split())
+    """Its headline, without the numbers. However many elements of an array are amiss, that is one sort."""
+    text = " ".join(_PARTICULARS.sub("", _headline(failure)).split()).removesuffix(" and more")
+    return ", ".join(dict.fromkeys(text.split(", ")))
 
 
 def _headline(failure: Failure) -> str:
