@@ -113,3 +113,13 @@ def test_status_judges_the_limits_in_the_unit_that_the_study_file_states_now(cli
     assert "met" in cli("run", "s.toml", "--algorithm", "random").out
     Path("s.toml").write_text(study + 'outputs.p.unit = "mW"')
     assert "2000" in (status := cli("status", "s.toml").out) and "BROKEN" in status
+
+
+def test_a_study_from_when_the_last_value_counted_resumes_only_with_that_reading(run, monkeypatch):
+    script = 'print "y = " x'
+    with monkeypatch.context() as patch:
+        patch.setattr("parsimo.study.identity.note_simulator", lambda *_: None)
+        run(script, 1)
+    with pytest.raises(ps.StudyError, match='the reading of "y"'):
+        run(script, 2, y={"take": "first"})
+    assert len(run(script, 2, y={"take": "last"}).history) == paid() == 2

@@ -168,8 +168,8 @@ def _remedies(log: Log, name: str, spec: OutputSpec, sightings: list[Sighting]) 
     kinds = {bool(sighting.qualifier) for sighting in sightings}
     if len(sightings) > 1 and spec.take is None:
         for take, taken, note in (
-            ("last", sightings[-1], "the others are steps towards it"),
             ("all", sightings[0] if len(kinds) == 1 else None, "each must meet the limit"),
+            ("last", sightings[-1], "the others are steps towards it"),
             ("first", sightings[0], "the later ones are something else"),
         ):
             if taken and (len(kinds) == 1 or not taken.qualifier):
