@@ -170,7 +170,9 @@ def test_takes_arrays_steps_a_start_and_a_changed_limit(case):
 
     def problem(limit):
         variables = {"area": ps.Real(1, 9, size=3), "t": ps.Real(0.5, 2, step=0.1)}
-        return case.named(simulate, variables, constraints="stress <= limit", data={"limit": limit})
+        return case.named(
+            simulate, variables, constraints="stress <= limit", data={"limit": limit}, noise=False
+        )
 
     start = [{"area": [3.3, 7.7, 4.4], "t": 1.7}, {"area": 9}]
     case.run(problem(8), 28, start=start, study="run.db")

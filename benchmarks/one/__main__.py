@@ -26,7 +26,6 @@ from outside import SUITES
 from peers import LENIENCE, PEERS, run_peer
 
 import parsimo as ps
-from parsimo.algorithms.auto.portfolio import Portfolio
 
 sys.path.append(str(Path(__file__).parents[1]))
 from pages import write_table
@@ -40,7 +39,7 @@ def run_ours(method, meter, seed):
     name, _, batch = method.partition("*")
     is_ablation = name.startswith("auto-")
     with without(name.removeprefix("auto-")) if is_ablation else nullcontext():
-        algorithm = Portfolio() if is_ablation or name == "auto" else name
+        algorithm = "auto" if is_ablation else name
         study = ps.Study(meter.problem, meter.budget, algorithm, seed, study=None)
         while trials := study.ask(int(batch or 1)):
             for trial in trials:
