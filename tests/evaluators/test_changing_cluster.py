@@ -58,6 +58,24 @@ def test_a_run_goes_on_when_all_its_workers_are_replaced(cluster, client, tmp_pa
     wait_until(lambda: not cluster.scheduler.tasks)
 
 
+def test_a_worker_that_pauses_holds_no_design(cluster, client, monkeypatch):
+    monkeypatch.setattr("parsimo.evaluators.dask._INSPECT_SECONDS", 0.1)
+    cluster.scale(2)
+    client.wait_for_workers(2)
+    submit = client.submit
+
+    def pause_its_worker_first(*arguments, workers, **options):
+        monkeypatch.setattr(client, "submit", submit)
+        state = cluster.scheduler.workers[workers[0]]
+        cluster.loop.add_callback(cluster.scheduler.handle_worker_status_change, "paused", state, "test")
+        wait_until(lambda: state not in cluster.scheduler.running)
+        return submit(*arguments, workers=workers, **options)
+
+    monkeypatch.setattr(client, "submit", pause_its_worker_first)
+    history = minimize(line(lambda x: x), 3, client=client).history
+    assert len(history) == 3 and not history.failed.any()
+
+
 def test_with_no_workers_it_says_so_and_the_time_limit_holds(client, caplog, monkeypatch):
     monkeypatch.setattr("parsimo.evaluators.dask._NOTICE_SECONDS", 0.1)
     result = minimize(line(lambda x: x), client=client, max_time=0.9)

@@ -26,6 +26,8 @@ from .job import Job
 from .remote import Call, Remote, evaluate
 
 _SURVEY_SECONDS = 0.5
+#: A closer look writes a line to the scheduler's log, so it is taken only after a change, and this often.
+_INSPECT_SECONDS = 30.0
 _BRIEF_SECONDS = 2.0
 _NOTICE_SECONDS = 1.0
 _SILENCE_NOTICE_SECONDS = 10.0
@@ -67,7 +69,7 @@ class Dask(Remote):
         self._sent_job: Any = None
         self._expected = 0
         self._placeholders: list[Any] = []
-        self._has_lost = False
+        self._inspect_at = 0.0
         self._silent_seconds = self._empty_seconds = 0.0
         self._surveyed, self._closed = threading.Event(), threading.Event()
         threading.Thread(target=self._keep_surveying, daemon=True).start()
@@ -137,7 +139,7 @@ class Dask(Remote):
             self._silent_seconds = 0.0
         except BaseException as error:
             finished = self._lost(task, error)
-            self._has_lost = True
+            self._inspect_at = 0.0
             self._cancel([future])
         with self._lock:
             del self._placed[task.worker]
@@ -171,18 +173,9 @@ class Dask(Remote):
 
     def _survey(self) -> None:
         addresses = self._client.nthreads().keys()
-        if self._has_lost or addresses != {worker.address for worker in self._threads}:
-            self._has_lost = False
-            found = self._client.run_on_scheduler(
-                lambda dask_scheduler: [
-                    (address, worker.server_id, worker.nthreads)
-                    for address, worker in dask_scheduler.workers.items()
-                ]
-            )
-            self._recover_from_workers()
-            with self._lock:
-                self._threads = {_Worker(address, id): threads for address, id, threads in found}
-                self.slots = int(max(1, min(self._most, sum(self._threads.values()))))
+        if time.monotonic() >= self._inspect_at or addresses != {worker.address for worker in self._threads}:
+            self._inspect_at = time.monotonic() + _INSPECT_SECONDS
+            self._inspect()
         with self._lock:
             # A finished result may have been moved to another worker.
             left = [
@@ -193,6 +186,24 @@ class Dask(Remote):
             self._cancel(left, "its worker left the cluster")
             self._place_queued()
         self._show_demand()
+
+    def _inspect(self) -> None:
+        """A worker that has paused, as for lack of memory, counts with no threads."""
+        workers, stranded = self._client.run_on_scheduler(
+            lambda dask_scheduler: (
+                [
+                    (address, worker.server_id, worker.nthreads * (worker in dask_scheduler.running))
+                    for address, worker in dask_scheduler.workers.items()
+                ],
+                {task.key for task in dask_scheduler.unrunnable if task.worker_restrictions},
+            )
+        )
+        self._recover_from_workers()
+        with self._lock:
+            self._threads = {_Worker(address, id): threads for address, id, threads in workers}
+            self.slots = int(max(1, min(self._most, sum(self._threads.values()))))
+            on_paused = [p.future for p in self._placed.values() if self._threads.get(p.worker) == 0]
+            self._cancel([future for future in on_paused if future.key in stranded], "its worker has paused")
 
     def _show_demand(self) -> None:
         """An adaptive cluster grows for tasks that wait. These never run, so no design is chosen early."""
@@ -229,8 +240,10 @@ class Dask(Remote):
         waited = min(time.monotonic() - began, _BRIEF_SECONDS)
         silent, empty = self._silent_seconds, self._empty_seconds
         self._silent_seconds += waited
-        is_empty = self._queue and not self._threads and silent < _BRIEF_SECONDS
-        self._empty_seconds = empty + waited if is_empty else 0.0 if self._threads else empty
+        if any(self._threads.values()):
+            self._empty_seconds = 0.0
+        elif self._queue and silent < _BRIEF_SECONDS:
+            self._empty_seconds += waited
         if empty < _NOTICE_SECONDS <= self._empty_seconds:
             logger.warning("The cluster has no workers. Waiting for some to join; nothing is lost.")
         if silent < _SILENCE_NOTICE_SECONDS <= self._silent_seconds:
