@@ -7,6 +7,7 @@ comes through pipes, and is written here. Their own files can only be judged by 
 import errno
 import math
 import os
+import select
 import selectors
 import shutil
 import subprocess
@@ -77,8 +78,7 @@ def _copy_until_exit(program: "subprocess.Popen[Any]", logs: Sequence[IO[bytes]]
                 usage = shutil.disk_usage(folder)
                 least_free = min(least_free, usage.free if usage.total else math.inf)  # some cannot tell
             if not pipes.get_map() and not has_ended:
-                with suppress(subprocess.TimeoutExpired):
-                    program.wait(_WATCH_SECONDS)
+                _wait_briefly(program)
                 continue
             for key, _ in pipes.select(0 if has_ended else _WATCH_SECONDS):
                 # One large read empties a pipe, so after the end one is enough.
@@ -89,6 +89,15 @@ def _copy_until_exit(program: "subprocess.Popen[Any]", logs: Sequence[IO[bytes]]
                     pipes.unregister(key.fileobj)
             if has_ended:
                 return least_free
+
+
+def _wait_briefly(program: "subprocess.Popen[Any]") -> None:
+    """`wait` with a time limit sleeps a millisecond at a time, which is as long as a quick program runs."""
+    with suppress(AttributeError, OSError, ValueError), open(os.pidfd_open(program.pid), "rb", 0) as end:  # noqa: PTH123
+        select.select([end], [], [], _WATCH_SECONDS)
+        return
+    with suppress(subprocess.TimeoutExpired):
+        program.wait(_WATCH_SECONDS)
 
 
 def _look_cut(folder: Path) -> set[Path]:
