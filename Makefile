@@ -20,7 +20,7 @@ lint: .venv/installed-dev
 
 # A short suite that reaches every dependency: on the newest Python with the newest libraries, and on the
 # oldest Python with the oldest libraries that pyproject.toml allows.
-SHORT_SUITE ?= tests/test_libraries.py tests/journal/test_durability.py tests/cli/test_batch_system.py \
+SHORT_SUITE ?= tests/libraries.py tests/journal/test_durability.py tests/cli/test_batch_system.py \
 	tests/evaluators/test_changing_cluster.py tests/evaluators/test_scripts.py
 OLDEST_PYTHON ?= 3.11
 # From conda-forge if micromamba is at hand. Otherwise uv fetches its latest.

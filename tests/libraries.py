@@ -1,4 +1,4 @@
-"""One quick use of each library that parsimo depends on. `make versions` runs it on their oldest and newest."""
+"""A quick use of the libraries that parsimo rests on. Only `make versions` runs it, on their oldest and newest."""
 
 import os
 import subprocess
