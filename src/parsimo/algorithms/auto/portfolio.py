@@ -42,7 +42,7 @@ LONG_RUN = 1_000
 SECOND = 0.11
 #: In iterations: how much of the end of a run is kept for the local searches.
 POLISH = 2.5
-COSTLY = 0.5
+COSTLY = 0.3
 STRUCTURED, RIPPLED, WIDE, PLAIN = 0.2, 2.4, 0.3, 0.45
 
 
@@ -89,8 +89,9 @@ def _exploring(context: Context) -> float:
 
 
 def _unstructured(context: Context) -> float:
-    """Limits that bind and a formula's structure are of use only to the local searches, which then go first."""
-    return STRUCTURED if context.run.n_con or _has_structure(context.run) else 1.0
+    """Binding limits and a formula's structure serve the trust region, so it goes first where it leads."""
+    run = context.run
+    return STRUCTURED * (1 + _plenty(run)) if run.n_con or _has_structure(run) else 1.0
 
 
 def _for_texture(context: Context) -> float:
