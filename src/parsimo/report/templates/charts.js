@@ -32,6 +32,12 @@ class Chart {
     const traces = this.filled(data, this.reads.axes ? MOST_LINES : draft ? DRAFT_DOTS : MOST_DOTS).filter((trace) => trace.x.length || trace.meta === "runs");
     // The user's zoom lasts as long as `uirevision` does. On a touch screen a drag scrolls the page.
     Object.assign(layout, { uirevision: `tab ${this.tabs[tab]?.title}`, dragmode: !matchMedia("(pointer: coarse)").matches && "zoom" });
+    // Plotly drops the zoom if it is given another range, as a watched study's would be.
+    const { given, layout: present } = this.plot;
+    for (const side of given?.uirevision === layout.uirevision ? ["xaxis", "yaxis"] : []) {
+      if (given[side].range && String(given[side].range) !== String(present[side].range)) layout[side].range = given[side].range;
+    }
+    this.plot.given = structuredClone(layout);
     await Plotly.react(this.plot, traces, layout, PLOTLY_CONFIG);
     this.pointer.follow();
     return draft && !reads.axes && this.thinned;
