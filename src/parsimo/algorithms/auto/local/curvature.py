@@ -13,6 +13,8 @@ from .stencil import Stencil
 CAPACITY = 12_000
 #: A curvature has changed if it differs by this share.
 CHANGED = 0.5
+#: The most by which a curvature grows with its slope.
+GROWTH = 3.0
 
 
 class Curvature(NamedTuple):
@@ -49,7 +51,22 @@ class Curvature(NamedTuple):
         misleads_step = np.median(change) > max(CHANGED * size, 0.2 * slope / radius)
         return bool(biases_slope or misleads_step)
 
-    def updated(self, stencil: Stencil, centre: Floats, width: float, learn: bool = True) -> "Curvature":
+    def updated(
+        self, stencil: Stencil, centre: Floats, width: float, learn: bool, exponential: bool
+    ) -> "Curvature":
+        """Where outputs are `exponential` in each input, a curvature that is not measured follows its slope."""
+        if exponential:
+            ratios = np.where(stencil.offsets[0], abs(stencil.slopes[0]) / (abs(self.gradient) + 1e-100), 1)
+            diagonal = self.diagonal * ratios.clip(1e-3, GROWTH)
+            return Curvature(
+                centre,
+                width,
+                stencil.gradient(diagonal),
+                diagonal,
+                self.steps[:0],
+                self.couplings[:0],
+                self.diagonal,
+            )
         diagonal = stencil.curvature(self.diagonal)
         gradient, step = stencil.gradient(diagonal), centre - self.centre
         steps, couplings = self.steps, self.couplings.copy()

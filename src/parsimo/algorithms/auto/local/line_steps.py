@@ -17,6 +17,8 @@ MOST_TRIALS, MOST_REPAIRS = 9, 4
 SHRINK = 0.4
 #: A step aims inside each limit by this share of the model's latest error.
 MARGIN = 0.2
+#: A repair aims inside each limit by this share of the distance to the furthest broken one.
+CLEARANCE = 0.5
 #: The share of an output's variation within the radius to which a step is solved.
 PRECISION = 1e-6
 
@@ -38,7 +40,10 @@ class Steps(NamedTuple):
     severity: float
     step: Floats
     trials: int = 0
+    #: The repairs so far, and the step that the latest began from, with its violation.
     repairs: int = 0
+    repaired: Floats | float = 0.0
+    broken: float = 0.0
     #: The model's error at the latest step, for each output.
     errors: Floats | None = None
     #: The outputs that the models promised for the first step.
@@ -85,25 +90,29 @@ class Steps(NamedTuple):
         return state._replace(step=steps[0], trials=self.trials + 1), True
 
     def _repair(self, tried: Floats, Y: Floats, view: View) -> tuple["Steps", bool]:
-        """Newton's shortest way from the best step into the equalities' bands, which steps seldom hit."""
+        """Newton's shortest way from the best step to inside the limits, which steps approach from outside."""
         run, best = view.run, int(self.merits(Y).argmin())
-        y, stuck = Y[best, 1:], self.repairs and best < len(Y) - 1
-        if not run.n_eq or stuck or self.repairs >= MOST_REPAIRS or (y <= 0).all():
+        row = len(Y) - 1 if self.repairs else best
+        y, x = Y[row, 1:], self.centre + tried[row]
+        is_worse = self.repairs and y.clip(0).sum() > 0.9 * self.broken
+        if is_worse or self.repairs >= MOST_REPAIRS or (y <= 0).all() or not (best or self.repairs):
             return self, False
-        slopes, x = (self.model.gradient + self.model.bend(tried[best]))[1:], self.centre + tried[best]
+        slopes = (self.model.gradient + self.model.bend(tried[row]))[1:]
         if self.repairs:  # Broyden's update
-            before = int(self.merits(Y[:-1]).argmin())
-            move = tried[best] - tried[before]
+            before = int(abs(tried - self.repaired).max(axis=1).argmin())
+            move = tried[row] - tried[before]
             slopes = slopes + np.outer(y - Y[before, 1:] - slopes @ move, move) / (move @ move)
-        middles = band_widths(Y.shape[1], run)[1:] / 2
-        held = (middles > 0) | (y > 0) | (self.weights > 1e-3 * self.weights.max())
-        changes = np.where(middles > 0, -middles - y, -(1 + MARGIN) * y.clip(0))
         slopes = slopes * (run.levels == 0) * (abs(x - 0.5) < 0.5)
-        sizes = np.linalg.norm(slopes[held], axis=1) + 1e-100
-        move = np.linalg.lstsq(slopes[held] / sizes[:, None], changes[held] / sizes, rcond=1e-6)[0]
+        sizes, middles = np.linalg.norm(slopes, axis=1) + 1e-100, band_widths(Y.shape[1], run)[1:] / 2
+        # Every inequality nearby gets the same clearance, or mending one would break the next.
+        clearance = sizes * CLEARANCE * 2**self.repairs * (y / sizes)[middles == 0].max(initial=0)
+        aims = np.where(middles > 0, middles, clearance)
+        held = (middles > 0) | (y > -aims)
+        move = np.linalg.lstsq(slopes[held] / sizes[held, None], -((y + aims) / sizes)[held], rcond=1e-6)[0]
         if not abs(move).max() < self.radius or not len(V := view.usable((x + move)[None])):
             return self, False
-        return self._replace(step=V[0] - self.centre, repairs=self.repairs + 1), True
+        mending = self._replace(repairs=self.repairs + 1, repaired=tried[row], broken=float(y.clip(0).sum()))
+        return mending._replace(step=V[0] - self.centre), True
 
     def _has_enough(self, Y: Floats, hoped: Floats, run: Run) -> bool:
         """A step costs one evaluation and a stencil `n_var`, so a step is worth that share of the gain."""

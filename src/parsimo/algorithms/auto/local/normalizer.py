@@ -10,11 +10,11 @@ from parsimo.models.warping import HUGE, Warp
 
 from ..inputs import Inputs
 from ..relevance import bands
-from .curvature import Curvature
 from .stencil import Stencil
 
-#: A transform must cut a model's error by this factor, and that error must exceed this share of the change.
-CLEARLY, CLOSE, NEGLIGIBLE = 3.0, 0.15, 0.02
+#: A probe's bend is the difference of its two slopes over their sum. A transform must cut it by this factor, to
+#: a mild one, from more than a negligible one.
+CLEARLY, MILD, NEGLIGIBLE = 2.5, 0.12, 0.02
 
 
 class Normalizer(NamedTuple):
@@ -65,51 +65,38 @@ def warped(Y: Floats, warp: Warp | None) -> Floats:
     return np.where(np.isnan(warp.width), Y, warp.apply(Y) - warp.apply(np.zeros_like(warp.centre)))
 
 
-def straightening(offsets: Floats, Y: Floats, centre: Floats) -> Warp:
-    """For each output, the logarithm under which its two-sided probes lie most nearly on lines.
-
-    `offsets` is (2, axes), Y is (2, axes, outputs), and `centre` holds the outputs between them.
-    """
-    low, high = np.minimum(Y.min(axis=(0, 1)), centre), np.maximum(Y.max(axis=(0, 1)), centre)
-    gaps = np.geomspace(1e-3, 30, 28)[:, None] * (high - low + 1 / HUGE)
-    candidates = Warp(np.vstack([low - gaps, high + gaps]), np.vstack([gaps, gaps]) / 100)
-    bends = []
-    for candidate in map(Warp, *candidates):
-        slopes = (candidate.apply(Y) - candidate.apply(centre)) / offsets[..., None]
-        bends.append(abs(slopes[0] - slopes[1]).sum(axis=0) / (abs(slopes).sum(axis=(0, 1)) + 1 / HUGE))
-    best = np.argmin(bends, axis=0), np.arange(len(centre))
-    return Warp(candidates.centre[best], candidates.width[best])
-
-
-def better_normalizer(stencil: tuple[int, ...], steps: tuple[int, ...], run: Run) -> Normalizer:
-    """The scales on which a two-sided stencil, whose centre comes first, would have best foretold its steps."""
+def straightening(stencil: tuple[int, ...], run: Run) -> Normalizer:
+    """The scales on which a two-sided stencil, whose centre comes first, lies most nearly on lines."""
     best, least = Normalizer(), np.inf
-    for log in (False, True)[: 1 + (1 in Inputs(run).scales)] if steps else ():
-        view = View(run, Normalizer(log))
-        (X, Y), (tried, outcomes) = view.read(stencil), view.read(steps)
+    for log in (False, True)[: 1 + (1 in Inputs(run).scales)]:
+        X, Y = View(run, Normalizer(log)).read(stencil)
         sides = Stencil.of(X, Y - Y[0], X[0])
         if not sides.paired.any():
             break
-        offsets = sides.offsets[:, sides.paired]
-        warp = straightening(offsets, Y[0] + sides.slopes[..., sides.paired].mT * offsets[..., None], Y[0])
-        errors = []
-        for candidate in (None, warp):
-            T = warped(Y, candidate)
-            model = Curvature.first(Stencil.of(X, T - T[0], X[0]), X[0], 0).model(T[0])
-            predicted = model.predict(tried - X[0])
-            raw = predicted if candidate is None else warp.invert(predicted + warp.apply(0 * Y[0]))
-            errors.append(abs(raw - outcomes).mean(axis=0) / (abs(outcomes - Y[0]).mean(axis=0) + 1 / HUGE))
-        bent = (
-            (errors[1] < np.minimum(errors[0] / CLEARLY, CLOSE))
-            & (errors[0] > NEGLIGIBLE)
-            & (band_widths(Y.shape[1], run) == 0)
-        )
-        error = np.log(np.where(bent, errors[1], errors[0]) + NEGLIGIBLE).mean() + log * np.log(1.5)
-        if error < least:
-            best, least = (
-                Normalizer(
-                    log, warp._replace(width=np.where(bent, warp.width, np.nan)) if bent.any() else None
-                ),
-                error,
-            )
+        offsets = sides.offsets[:, sides.paired, None]
+        warp, bends = _logarithms(offsets, Y[0] + sides.slopes[..., sides.paired].mT * offsets, Y[0])
+        bent = (bends[1] < np.minimum(bends[0] / CLEARLY, MILD)) & (bends[0] > NEGLIGIBLE)
+        bent &= band_widths(Y.shape[1], run) == 0
+        bend = np.log(np.where(bent, bends[1], bends[0]) + NEGLIGIBLE).mean() + log * np.log(1.2)
+        if bend < least:
+            warp = warp._replace(width=np.where(bent, warp.width, np.nan))
+            best, least = Normalizer(log, warp if bent.any() else None), bend
     return best
+
+
+def _logarithms(offsets: Floats, Y: Floats, centre: Floats) -> tuple[Warp, Floats]:
+    """For each output, the logarithm that bends its probes least, and their bend without it and with it.
+
+    Y is (2, axes, outputs), and `centre` holds the outputs between the two sides.
+    """
+
+    def bend(changes: Floats) -> Floats:
+        slopes = changes / offsets
+        return np.asarray(abs(slopes[0] - slopes[1]).sum(axis=0) / (abs(slopes).sum(axis=(0, 1)) + 1 / HUGE))
+
+    low, high = np.minimum(Y.min(axis=(0, 1)), centre), np.maximum(Y.max(axis=(0, 1)), centre)
+    gaps = np.geomspace(1e-3, 30, 28)[:, None] * (high - low + 1 / HUGE)
+    poles, widths = np.vstack([low - gaps, high + gaps]), np.vstack([gaps, gaps]) / 100
+    bends = np.array([bend(warp.apply(Y) - warp.apply(centre)) for warp in map(Warp, poles, widths)])
+    best = bends.argmin(axis=0), np.arange(len(centre))
+    return Warp(poles[best], widths[best]), np.array([bend(Y - centre), bends[best]])

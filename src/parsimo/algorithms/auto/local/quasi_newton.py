@@ -18,7 +18,7 @@ from parsimo.core.points import Points
 from ..strategy import Context
 from .curvature import Curvature
 from .line_steps import Steps
-from .normalizer import Normalizer, View, band_widths, better_normalizer
+from .normalizer import Normalizer, View, band_widths, straightening
 from .probes import NOISE_LINE, finest_width, over_a_cliff, stencil_side
 from .stencil import Stencil, offsets_of, single_moves
 
@@ -63,14 +63,11 @@ class QuasiNewton(NamedTuple):
         return self.phase != "rest"
 
     def moved(self, centre: Points, run: Run) -> "QuasiNewton":
-        """An iteration under way is finished first, unless the new design is far off."""
         if self.centre < 0:
             # A wide stencil is for a first look. It needs both its sides.
             is_first = run.spent < run.n_var and run.budget - run.spent >= 2 * run.n_var + RESERVE
             return self._replace(centre=int(centre.id[0]), wide=self.wide * is_first)
         stride = float(abs(centre.X - run.take(np.array([self.centre])).X).max())
-        if self.is_measuring and (self.wide or stride < self.stride):
-            return self
         learnt = self._replace(centre=int(centre.id[0]), phase="rest", steps=None, misses=0, peak=0.0)
         return learnt._replace(
             stride=max(stride / 3, self.stride, SETTLED), radius=max(self.radius, stride / 3)
@@ -86,7 +83,7 @@ class QuasiNewton(NamedTuple):
         state, V = self, np.empty((0, context.run.n_var))
         for _ in range(0 if context.awaited else 8):
             state, V = state._advanced(View(context.run, state.normalizer), context, n > 1, rng)
-            if len(V) or not state.stride:
+            if len(V) or (state.phase == "rest" and state.centre != self.centre) or not state.stride:
                 break
         view = View(context.run, state.normalizer)
         if state.steps and (spare := min(n - len(V), 6 - context.awaited)) > 0:  # other lengths of the step
@@ -110,6 +107,10 @@ class QuasiNewton(NamedTuple):
             return self._replace(phase="rest", fine=finest_width((self.centre, *self.probes), view)), none
         if self.phase == "probe":
             return self._replace(phase="complete"), self._second_sides(x, view, context, rng)
+        if self.steps is None and self.curvature is None and self.wide and not self.leap:
+            state = self._replace(normalizer=straightening((self.centre, *self.probes), run))
+            view = View(run, state.normalizer)
+            return state._modelled(view.read((self.centre,))[0][0], view, context), none
         if self.steps is None:
             return self._modelled(x, view, context), none
 
@@ -118,10 +119,6 @@ class QuasiNewton(NamedTuple):
                 self.tried[0], 0.0, self.fine, shares=np.append(1, self.steps.weights), stride=1e-3
             ), none
         X, Y = view.read((self.centre, *self.tried))
-        if self.shares is None and self.wide and self.steps.trials == 1 and not any(self.normalizer):
-            normalizer = better_normalizer((self.centre, *self.probes), self.tried, run)
-            if any(normalizer):
-                return self._replace(normalizer=normalizer, curvature=None, steps=None), none
         steps, goes_on = self.steps.advance(X - x, Y, view, hurry or len(run.pending) > 0)
         if goes_on:
             return self._replace(steps=steps), x + steps.step[None]
@@ -153,7 +150,11 @@ class QuasiNewton(NamedTuple):
         """Probes opposite those that failed, and on every axis if the curvature has changed."""
         stencil, Y, failed = self._arrived(x, view, context)
         wanted = (failed != 0) & (stencil.offsets[0] == 0)
-        if self.curvature and self.curvature.outdated(stencil, self._lagrangian(Y), self.radius or 0.5):
+        if (
+            self.curvature
+            and not self.normalizer.log
+            and self.curvature.outdated(stencil, self._lagrangian(Y), self.radius or 0.5)
+        ):
             wanted |= (failed == 0) & (stencil.offsets[0] != 0) & ~stencil.paired
         axes = np.flatnonzero(wanted & (wanted.sum() + RESERVE <= context.left))
         taken = np.where(failed, failed, stencil.offsets[0])
@@ -165,7 +166,9 @@ class QuasiNewton(NamedTuple):
         if self.curvature is None:
             curvature = Curvature.first(stencil, x, width)
         else:
-            curvature = self.curvature.updated(stencil, x, width, learn=run.n_var <= _block(run))
+            curvature = self.curvature.updated(
+                stencil, x, width, learn=run.n_var <= _block(run), exponential=self.normalizer.log
+            )
         model, shares = curvature.model(Y[0]), self._lagrangian(Y)
         probed = stencil.offsets[0] != 0
         newton = np.median(
@@ -212,6 +215,8 @@ class QuasiNewton(NamedTuple):
         """After a wide iteration: stay wide, narrow by a stage, or narrow all the way."""
         assert self.curvature is not None and rested.shares is not None
         narrow, bowl = rested._replace(wide=0.0, radius=0.0), self.curvature.is_bowl(rested.shares)
+        if self.normalizer.log:  # outputs that are nearly powers of the inputs have no ripples
+            return narrow._replace(radius=rested.radius)
         if self.shares is None:
             # Models with no skill at all have stepped at random, and often onto the bounds.
             return rested if bowl or skill > 0.2 else narrow._replace(centre=self.centre)

@@ -53,12 +53,23 @@ class Leader(NamedTuple):
     """A local search as a strategy. It goes wherever another strategy finds the best design."""
 
     search: LocalSearch
-    #: The best design when it last proposed.
+    #: The best design when it last went there.
     seen: int = -1
 
     def _is_behind(self, context: Context) -> bool:
         best = context.elites
-        return bool(best.id[0] != self.seen and (self.seen < 0 or best.tag(SOURCE)[0] != context.source))
+        if (
+            self.seen < 0
+            or self.search.is_measuring
+            or best.id[0] == self.seen
+            or best.tag(SOURCE)[0] == context.source
+        ):
+            return self.seen < 0
+        # On its way to a better design it may be just outside the limits.
+        is_ahead = (
+            best.feasible[0] and context.run.take(np.array([self.search.centre])).F[0, 0] < best.F[0, 0]
+        )
+        return not (is_ahead and self.search.stride > CATCHING_UP)
 
     def applies(self, context: Context) -> bool:
         return context.run.n_obj == 1 and (self.search.stride > 0 or self._is_behind(context))
@@ -75,9 +86,13 @@ class Leader(NamedTuple):
         return gain_of(stride)
 
     def propose(self, n: int, context: Context, rng: Generator) -> Proposal:
-        search = self.search.moved(context.elites, context.run) if self._is_behind(context) else self.search
-        search, X = search.step(n, context, rng)
-        return Proposal(X, Leader(search, int(context.elites.id[0])))
+        leader = self
+        if self._is_behind(context):
+            leader = Leader(self.search.moved(context.elites, context.run), int(context.elites.id[0]))
+        search, X = leader.search.step(n, context, rng)
+        leader = leader._replace(search=search)
+        has_paused = not len(X) and self.search.is_measuring and not search.is_measuring and search.stride
+        return leader.propose(n, context, rng) if has_paused else Proposal(X, leader)
 
     def update(self, told: Points, context: Context) -> "Leader":
         return self._replace(search=self.search.told(told))
@@ -108,15 +123,16 @@ class Rival(NamedTuple):
             self._replace(search=search, spent=self.spent + len(X)),
             run.take(np.array([search.centre])),
         )
-        if search.is_measuring and search.centre == self.search.centre:
+        if search.is_measuring:
             return rival, X
         returned = distance(centre.X, optima) < min(RETURNED, RETURN_STRIDES * search.stride)
         if not search.stride or centre.id[0] == best.id[0] or returned:
             return rival, None
-        if self.spent < iteration_length(run):
-            return rival, X
-        lags = violation((centre + best).G, run)
-        lag = float(centre.F[0, 0] - best.F[0, 0] if best.feasible[0] else lags[0] - lags[1])
-        if lag > HOPELESS * abs(self.lag - lag) or self.iterations >= MOST_ITERATIONS:
-            return rival, None
-        return Rival(search, len(X), lag, self.iterations + 1), X
+        if self.spent >= iteration_length(run):
+            lags = violation((centre + best).G, run)
+            lag = float(centre.F[0, 0] - best.F[0, 0] if best.feasible[0] else lags[0] - lags[1])
+            if lag > HOPELESS * abs(self.lag - lag) or self.iterations >= MOST_ITERATIONS:
+                return rival, None
+            rival = Rival(search, len(X), lag, self.iterations + 1)
+        has_paused = not len(X) and self.search.is_measuring
+        return rival.step(n, optima, context, rng) if has_paused else (rival, X)
