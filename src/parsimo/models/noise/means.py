@@ -12,8 +12,11 @@ from .process import NoisyProcess, Settings
 MOST_MODELS = 8
 #: With fewer designs than this, each is judged by its own runs.
 FEWEST_SITES = 6
-#: From this many runs, a design's own mean overrules a model that it contradicts.
-WITNESSES = 5
+#: With this probability a design has something of its own, such as a step, that its neighbours do not show.
+#: Its size is about this share of the noise. Only the design's own runs can rule it out.
+ODD, ODDITY = 0.15, 0.9
+#: From this many runs, a design's own mean can move its estimate.
+WITNESSES = 4
 
 
 class Means:
@@ -80,13 +83,19 @@ class Means:
         mean, error, noise = self.predict(self._sites)
         with np.errstate(all="ignore"):
             own_variance = np.where(self._modelled, noise, self._noise) ** 2 / self.counts
-            # The rule of James and Stein: move toward the own mean by the share of the gap that is not chance.
-            # Among many designs one is bound to be lucky, so the mean takes a wider gap to move than the error.
-            chance, is_witnessed = (own_variance - error**2).clip(0), self.counts >= WITNESSES
-            luck = np.where(is_witnessed, np.nan_to_num(chance / (self.own - mean) ** 2, nan=1), 1)
-            pull = (1 - (2 + 2 * np.log(is_witnessed.sum(axis=0).clip(1))) * luck).clip(0, 1)
-            mean = np.where(pull > 0, mean + pull * (self.own - mean), mean)
-            error = np.where(luck < 0.5, np.sqrt(error**2 + np.sqrt(1 - 2 * luck) * chance), error)
+            # The gap to its own mean has one variance if the design is ordinary, and a greater one if it is odd.
+            followed = (error**2 / own_variance).clip(max=0.95)
+            gap, chance = self.own - mean, own_variance * (1 - followed)
+            oddity = (ODDITY * noise * (1 - followed)) ** 2
+            share = np.nan_to_num(oddity / (oddity + chance))
+            evidence = np.nan_to_num(share * gap**2 / chance + np.log(1 - share)) / 2
+            odds = ODD / (1 - ODD) * np.exp(evidence.clip(max=50))
+            shift, odd = np.nan_to_num(share * gap), odds / (1 + odds)
+            # Among many designs one is bound to be lucky, so it takes more to move a mean than to widen an error.
+            is_witnessed = self.counts >= WITNESSES
+            moved = is_witnessed * shift * odds / (odds + np.sqrt(is_witnessed.sum(axis=0).clip(1)))
+            doubt = odd * (np.nan_to_num(oddity * (1 - share)) + (shift - moved) ** 2) + (1 - odd) * moved**2
+            mean, error = mean + moved, np.sqrt(error**2 + doubt)
         alone = ~self._modelled | (self._exact & (self.counts > 0))
         error = np.where(alone, np.where(self._exact, 0, np.sqrt(own_variance)), error)
         return np.where(alone, self.own, mean), error

@@ -15,15 +15,20 @@ from parsimo.models.covariance import Covariance, Kernel
 from parsimo.models.distances import smallest, squared_distances
 from parsimo.models.warping import HUGE, Warp
 
-from .variance import REACH, log_variance_fit, outlier_weights
+from .variance import log_variance_fit, outlier_weights
 
 #: Where a transform may bend, in spreads of the runs nearest the origin. The first never does.
-WIDTHS = np.array([1e9, 100.0, 25.0, 8.0, 3.0])
+WIDTHS = np.array([1e9, 100.0, 25.0, 8.0])
 #: The log likelihood by which a transform must beat the straight line.
 WARP_COST = 3.0
 NOISE_SHARES = np.exp(np.arange(-24.0, 8.0))
 #: Noise hides detail, so the Matern term's log frequency is taken to be higher than without it.
 FREQUENCY = 0.4
+#: How many e-folds below and above the origin's the variance may lie. Where an output saturates, its runs agree,
+#: and a model that took them for exact would push all its misfit to where the answer lies.
+QUIETER, REACH = 1.0, 12.0
+#: Errors are widened by this, since the kernel is itself an estimate and the best of many designs is picked.
+MISTRUST = 1.1
 #: The places of the rough term and of the noise among a kernel's shares.
 ROUGH, NOISE = 0, 3
 #: A kernel for many columns is tuned on this many of them.
@@ -74,7 +79,8 @@ class NoisyProcess:
         self._origin, self._site, self._Y, self._alike = origin, site, Y.clip(-HUGE, HUGE), alike
         self._spread = max(float(np.sqrt(sites.var(axis=0).mean())), 1e-12)
         self._U = (sites - origin) / self._spread
-        near = self._Y[smallest(np.vecdot(self._U, self._U)[site], 9)]
+        self._near = smallest(np.vecdot(self._U, self._U)[site], 9)
+        near = self._Y[self._near]
         self._centre = np.median(near, axis=0)
         self._reach = np.maximum(1.5 * np.median(abs(near - self._centre), axis=0), near.std(axis=0) / 3)
         self._reach = np.where(self._reach > 0, self._reach, self._Y.std(axis=0)) + 1 / HUGE
@@ -199,13 +205,19 @@ class NoisyProcess:
 
         dof = 1 - ((1 - self._freedom) / counts)[site]
         squares = (self._T[:, 0] - self._fitted[site, 0]) ** 2 + 1e-30
-        features = self._noise_features(self._U, self._fitted)
+        # By its neighbours' value, or a lucky run would also pass for a precise one.
+        foretold = self._means - (self._means - self._fitted) / self._freedom.clip(0.3)[:, None]
+        features = self._noise_features(self._U, foretold)
         self._pattern = log_variance_fit(
             features, np.bincount(site, squares * self._trust), np.bincount(site, dof)
         )
         logs = (np.hstack(features) @ self._pattern)[site]
-        self._offset = logs.mean()
-        self._span = max(logs.min() - self._offset, -REACH), min(logs.max() - self._offset, REACH)
+        here = np.median(logs[self._near])
+        self._offset = logs.clip(here - QUIETER, here + REACH).mean()
+        self._span = (
+            max(logs.min(), here - QUIETER) - self._offset,
+            min(logs.max(), here + REACH) - self._offset,
+        )
         self._shape = np.exp((logs - self._offset).clip(*self._span))
         self._trust = outlier_weights(squares / (self._shape * dof.clip(0.05)))
         return bool(abs(np.log(self._trust / self._shape / weights)).max() > 0.3 or self._nugget != nugget)
@@ -250,7 +262,7 @@ class NoisyProcess:
         own = self._prior(U[:, None], U[:, None])[:, 0, 0]
         left = np.maximum(own - np.vecdot(explained, explained), own * 1e-13)
         scale *= self._doubt
-        return np.array([mean, np.sqrt(left)[:, None] * scale, np.sqrt(noise)[:, None] * scale])
+        return np.array([mean, MISTRUST * np.sqrt(left)[:, None] * scale, np.sqrt(noise)[:, None] * scale])
 
     def joint(self, X: Floats) -> Joint:
         U, mean, scale, explained, noise = self._posterior(X)

@@ -8,8 +8,6 @@ from parsimo.core.arrays import Floats
 
 #: The log likelihood that each coefficient of the noise's model must earn.
 PRICE = 2.0
-#: The variance stays within this many e-folds of its typical value.
-REACH = 12.0
 #: The degrees of freedom of Student's t where the tails prove heavy, and the log of its density at 0.
 HEAVY = 3.0
 _LOG_PEAK = np.log(2 / (np.pi * np.sqrt(3)))

@@ -10,7 +10,7 @@ from parsimo.core.algorithm import Replicates, Run
 from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.models.distances import smallest, squared_distances
 from parsimo.models.noise.locality import neighbourhood, resolvable
-from parsimo.models.noise.means import Means, embedded
+from parsimo.models.noise.means import ODD, ODDITY, Means, embedded
 from parsimo.models.noise.process import Settings
 from parsimo.solvers.slsqp import solve
 
@@ -48,7 +48,7 @@ class Outlook:
         steps: int,
         wary: bool,
     ) -> None:
-        self.run = run
+        self.run, self._hidden = run, np.sqrt(ODD) * ODDITY
         ids, first, site, counts = np.unique(runs.design, True, True, True)
         sites, self.centre = self.embedded(runs.X[first]), self.embedded(origin[None])[0]
         near, self.reach = neighbourhood(sites, counts, self.centre), np.inf
@@ -92,6 +92,16 @@ class Outlook:
         mean, error, _ = self.means.predict(self.embedded(X))
         return mean, error
 
+    def cautious(self, X: Floats, caution: Floats) -> Floats:
+        """Estimates that are so many errors worse. A limit's error allows for a design that is odd."""
+        mean, error, noise = self.means.predict(self.embedded(X))
+        error[:, self.n_pieces :] = np.hypot(error, self._hidden * noise)[:, self.n_pieces :]
+        return np.asarray(mean + caution * error)
+
+    def expect_repeats(self, count: int) -> None:
+        """The optimum will get these runs of its own, which would show it if it were odd."""
+        self._hidden /= 1 + 0.35 * count
+
     def _measure_front(self) -> None:
         from parsimo.operators.pareto import first_front
 
@@ -126,14 +136,11 @@ class Outlook:
     def optimum(self, weights: Floats, caution: Floats) -> Optimum:
         """From the best design that has run. Integers are rounded, and the rest is then solved again."""
         run = self.run
-        start = self.X[
-            np.lexsort([self.merit(self.mean + caution * self.error, weights), ~inside(self.X)])[0]
-        ]
+        start = self.X[np.lexsort([self.merit(self.cautious(self.X, caution), weights), ~inside(self.X)])[0]]
         moves = np.vstack([np.zeros(run.n_var), _STEP * np.diag(1.0 * ~run.unordered)])
 
         def model(x: Floats) -> tuple[Floats, Floats]:
-            mean, error = self.predict(x + moves)
-            values = mean + caution * error
+            values = self.cautious(x + moves, caution)
             rules = run.rules(x + moves) if has_rules else values[:, :0]
             values = np.hstack([self.objective(values, weights), values[:, self.n_pieces :], rules])
             return values[0], (values[1:] - values[0]).T / _STEP

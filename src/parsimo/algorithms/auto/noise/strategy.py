@@ -14,7 +14,6 @@ from parsimo.models.noise.means import FEWEST_SITES
 from parsimo.models.noise.process import Settings
 from parsimo.operators.sampling import latin_hypercube
 
-from ..incumbent import inside
 from ..strategy import Context
 from .candidates import around, in_other_basins
 from .handover import matters
@@ -22,13 +21,16 @@ from .information import Information
 from .outlook import Optimum, Outlook
 
 #: The phases, in shares of the budget: covering the box; following random draws of the posterior, and from the
-#: next on mostly in other basins; then settling the choice; and last, witnessing it.
-COVERING, BASINS, SETTLING, WITNESSING = 0.15, 0.25, 0.55, 0.95
+#: next on mostly in other basins; then settling the choice; and last, repeating it. Where a limit binds, that
+#: begins sooner, since only a design's own runs can vouch for a small margin.
+COVERING, BASINS, SETTLING, WITNESSING, VOUCHING = 0.15, 0.25, 0.55, 0.94, 0.8
 #: A batch is this share of the runs so far, and the kernels are tuned again once these have grown by the next.
 BATCH, RETUNING = 0.1, 1.3
 #: While exploring, the share of a batch that follows the draws, and that goes to other basins.
 DRAWN, ELSEWHERE = 0.7, 0.8
 POOL = 200
+#: The confidence in its limits with which an optimum is sought. It has room to fall as more runs arrive.
+SURE = 0.975
 #: The tag of the designs that were the optimum of the models when they were proposed.
 FAVOURED = "favoured"
 
@@ -41,6 +43,9 @@ class NoisySearch(NamedTuple):
     tuned_at: int = -1
     #: Whether the models held only nearby designs, which change too fast for the kernels to last.
     is_local: bool = False
+    #: Whether a limit binds at the origin, and whether that is being repeated.
+    is_bound: bool = False
+    is_witnessing: bool = False
 
     def applies(self, context: Context) -> bool:
         return context.run.noisy and (self.tuned_at >= 0 or matters(context.run))
@@ -76,16 +81,19 @@ class NoisySearch(NamedTuple):
         # Once a model is nearly full of designs, it takes more runs only as repeats.
         repeats = -(-size // 12) if len(outlook.X) > 0.6 * MOST_SITES else 1
         size = -(-size // repeats)
+        if run.n_obj == 1 and progress >= (VOUCHING if self.is_bound else WITNESSING):
+            return self._witness(outlook, size * repeats, count if is_stale else self.tuned_at, rng)
         aims = (
             np.ones((1, 1))
             if run.n_obj == 1
             else 1 / rng.dirichlet([0.7] * run.n_obj, -(-size // 2)).clip(0.01)
         )
         batch, optima = [], []
-        for weights, share in zip(aims, np.array_split(np.arange(size), len(aims)), strict=True):
-            confidence = 0.85 if progress < 0.7 else rng.uniform(0.956, 0.98)
+        for weights, share in zip(
+            aims / aims.max(axis=1)[:, None], np.array_split(np.arange(size), len(aims)), strict=True
+        ):
             best = outlook.optimum(
-                weights / weights.max(), outlook.caution(weights / weights.max(), confidence)
+                weights, outlook.caution(weights, 0.85 if is_exploring and run.n_obj == 1 else SURE)
             )
             batch.append(_picks(outlook, best, len(share), repeats, progress, rng))
             optima.append(batch[-1][0])
@@ -93,11 +101,36 @@ class NoisySearch(NamedTuple):
             batch.append(_luckiest(outlook))
         state = self._replace(
             origin=optima[-1],
+            is_witnessing=False,
+            is_bound=bool(best.prices[outlook.n_pieces :].any()),
             is_local=bool(outlook.reach < np.inf),
             settings=outlook.settings,
             tuned_at=count if is_stale else self.tuned_at,
         )
         return _as_runs(np.repeat(np.vstack(batch), repeats, axis=0), np.array(optima), state, outlook)
+
+    def _witness(self, outlook: Outlook, size: int, tuned_at: int, rng: Generator) -> Proposal:
+        """Repeats of one design, which is kept for as long as it is likely to hold and nearly the best."""
+        run, weights = outlook.run, np.ones(1)
+        outlook.expect_repeats(run.budget - run.spent)
+        best = outlook.optimum(weights, outlook.caution(weights, SURE))
+        x = np.vstack([_pool(outlook, best, rng), self.origin])[0]  # type: ignore[list-item]
+        if self.is_witnessing and len(own := np.flatnonzero(abs(outlook.X - self.origin).max(axis=1) < 1e-7)):
+            mean, error = outlook.predict(np.vstack([x, outlook.X[own[0]]]))
+            mean[1] = outlook.means.at_sites()[0][own[0]]
+            merit = outlook.merit(mean + np.outer([1, 0.85], best.caution) * error, weights)
+            x = outlook.X[own[0]] if merit[1] <= merit[0] + best.prices @ error[0] else x
+        state = self._replace(origin=x, is_witnessing=True, settings=outlook.settings, tuned_at=tuned_at)
+        return _as_runs(np.tile(x, (size, 1)), x[None], state, outlook)
+
+
+def _pool(outlook: Outlook, best: Optimum, rng: Generator) -> Floats:
+    """With the best design first. The solver's may be one that fails, or lose to a neighbour once rounded."""
+    pool = around(outlook, best, POOL // outlook.run.n_obj, rng)
+    if len(pool) and (not np.array_equal(pool[0], best.x) or outlook.run.levels.any()):
+        first = outlook.merit(outlook.cautious(pool, best.caution), best.weights).argmin()
+        pool[[0, first]] = pool[[first, 0]]
+    return pool
 
 
 def _picks(
@@ -111,17 +144,9 @@ def _picks(
         if is_looking
         else outlook.X[:0]
     )
-    pool = around(outlook, best, POOL // run.n_obj, rng)
+    pool = _pool(outlook, best, rng)
     if not len(pool) or not outlook.means.models:
         return run.snap(rng.random((size, run.n_var)))
-    caution = best.caution
-    # The solver's optimum may be one that fails, or lose to a neighbour once rounded.
-    if not np.array_equal(pool[0], best.x) or run.levels.any():
-        mean, error = outlook.predict(pool)
-        first = outlook.merit(mean + caution * error, best.weights).argmin()
-        pool[[0, first]] = pool[[first, 0]]
-    if progress > WITNESSING and run.n_obj == 1:
-        return np.tile(_to_witness(outlook, best._replace(x=pool[0])), (size, 1))
     pending = run.pending.X[-50:]
     information = Information(outlook, best, np.vstack([pool, pending]), rng)
     pool = np.vstack([pool, pending])
@@ -137,15 +162,6 @@ def _picks(
             picks.append(information.most_telling(repeats))
         information.expect(picks[-1], repeats)
     return np.vstack([pool[picks], elsewhere])
-
-
-def _to_witness(outlook: Outlook, best: Optimum) -> Floats:
-    """The most repeated of the designs that are all but as good as the optimum, which is one of them."""
-    X, counts = np.vstack([best.x, outlook.X]), np.append(0, outlook.counts)
-    mean, error = outlook.predict(X)
-    merit = outlook.merit(mean + best.caution * error, best.weights)
-    is_close = merit <= merit[0] + 0.15 * best.prices @ error[0]
-    return np.asarray(X[np.lexsort([merit, -counts, ~(is_close & inside(X))])[0]])
 
 
 def _luckiest(outlook: Outlook) -> Floats:

@@ -74,6 +74,15 @@ class Schedule(NamedTuple):
         issued = now.sheet.issued(design)
         if not may_check or now.left < (~issued).sum():
             return None
+        # After a check has found a flaw, the best design is some old and timid one until the search mends it.
+        is_old = (
+            now.run.n_obj == 1
+            and not now.run.noisy
+            and design < now.plan.anchors[-1:].max(initial=0)
+            and not is_closing
+        )
+        if is_old and now.spent < self.check_at + (now.run.n_var + 3) * len(now.plan.working):
+            return None
         if design in now.plan.anchors:
             is_stuck = now.spent >= self.check_at + 2 * (now.run.n_var + 3) * len(now.plan.working)
             return (
@@ -125,6 +134,9 @@ def _by_urgency(now: Situation, design: int) -> Ints:
 def _favourite(now: Situation) -> int:
     """The best design as the search sees it. Of a front, the one that lies farthest from those checked."""
     done = now.view.done
+    ids, runs = np.unique(now.sheet.runs.design[-4 * len(now.plan.working) :], return_counts=True)
+    if now.run.noisy and runs.max() > 3 * len(now.plan.working) and ids[runs.argmax()] in done.id:
+        return int(ids[runs.argmax()])  # the search is repeating it
     if now.run.noisy and (done.tag(FAVOURED) == 1).any():
         return int(done.id[done.tag(FAVOURED) == 1].max())
     if now.run.n_obj == 1:

@@ -28,6 +28,7 @@ def first_plan(run: Run) -> Plan:
     working = now.spread(
         now.count if is_pooled and run.noisy else now.affordable(ENOUGH if is_pooled else AMPLE)
     )
+    working = working if len(working) > 2 or len(working) == now.count else working[:1]
     runs = np.bincount(sheet.runs.scenario[sheet.runs.done], minlength=now.count)
     if runs[working].min() < runs.max() / 2:
         working = np.flatnonzero(runs >= 0.8 * runs.max())[: len(working)]
@@ -98,7 +99,7 @@ def _working(now: Situation, binding: Ints, misfit: Floats, urgency: Floats) -> 
     if now.scenarios.is_pooled:
         return np.arange(now.count) if now.run.noisy else old
     needed = binding
-    is_misled = (misfit[binding] > MISFIT).any() or len(old) > 1
+    is_misled = (misfit[np.union1d(binding, old)] > MISFIT).any()
     if len(binding) > (room if is_misled else now.affordable(AMPLE)) and not now.run.noisy:
         needed = binding[misfit[binding] > MISFIT]
         needed = in_order(np.concatenate([needed[np.isin(needed, old)], needed]))[: now.affordable(SCANT)]

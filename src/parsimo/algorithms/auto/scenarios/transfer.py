@@ -84,6 +84,13 @@ class Transfer:
         followed = Y[:, parent[places], np.arange(Y.shape[2])]
         return np.asarray(ratio[places] * followed + offset[places] + drift.reshape(followed.shape))
 
+    def remoteness(self, X: Floats) -> Floats:
+        """About the share of its latest error that the transfer will have here. It grows away from the last anchor."""
+        if not self._is_local or len(self.X) < 2:
+            return np.ones(len(X))
+        squares = ((X - self.X[-1]) ** 2).sum(axis=1)
+        return np.asarray(0.15 + squares / (squares + ((self.X[-2] - self.X[-1]) ** 2).sum() + 1e-30))
+
 
 def _likeness(A: Floats, B: Floats) -> Floats:
     r = np.sqrt(3 * squared_distances(A, B))

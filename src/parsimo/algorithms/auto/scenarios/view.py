@@ -103,14 +103,18 @@ class View:
         return Y[:, ((coordinates[places, None] - coordinates[working]) ** 2).sum(axis=2).argmin(axis=1)]
 
     def pieces(self, X: Floats, Y: Floats) -> Floats:
-        return np.asarray(self._formulas.pieces(X, self.spread_out(X, Y, self._plan.watched)) + self._margins)
+        plan = self._plan
+        pieces = self._formulas.pieces(X, self.spread_out(X, Y, plan.watched))
+        if plan.margins is not None and not self.noisy and len(plan.watched) > len(plan.working):
+            pieces += self.transfer.remoteness(X)[:, None] * self._margins
+        return pieces
 
     @cached_property
-    def _margins(self) -> Floats | float:
-        plan = self._plan
-        if plan.margins is None or self.noisy:
-            return 0.0
-        return np.asarray(plan.margins[self.owners] * ~np.isin(self._formulas.scenario, plan.working))
+    def _margins(self) -> Floats:
+        assert self._plan.margins is not None
+        return np.asarray(
+            self._plan.margins[self.owners] * ~np.isin(self._formulas.scenario, self._plan.working)
+        )
 
     def squares(self, X: Floats, Y: Floats) -> Floats | None:
         return self._formulas.squares(X, self.spread_out(X, Y, self._plan.watched))

@@ -1,0 +1,178 @@
+"""Measures `auto` under noise and over scenarios: python benchmarks/runs [noise] [others] [corners] [many].
+
+Each result is added to the file of --results as it ends, so an interrupted command goes on where it stopped.
+"""
+
+import argparse
+import csv
+import heapq
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from noisy import OTHERS, SLIGHT, STANDARD
+
+import parsimo as ps
+from parsimo.cli.study_file import read_study
+
+sys.path.append(str(Path(__file__).parents[1]))
+from pages import write_table
+
+PAGE = "runs.md"
+CORNERS = Path(__file__).parents[2] / "examples/opamp/opamp-corners.toml"
+#: On the simulated clock, a run takes between these seconds.
+SECONDS = 1, 3
+
+
+def optimize(problem, budget, seed, workers=1):
+    """The result, our CPU milliseconds a run, and the workers' busy share until the last run starts.
+
+    The runs take their time on a simulated clock, to which the CPU time of `ask` and `tell` is added.
+    """
+    study, rng = ps.Study(problem, budget, seed=seed, study=None), np.random.default_rng(seed)
+    running, spans, now, own = [], [], 0.0, 0.0
+
+    def timed(call, *arguments):
+        nonlocal now, own
+        began = time.process_time()
+        returned = call(*arguments)
+        now, own = now + time.process_time() - began, own + time.process_time() - began
+        return returned
+
+    while True:
+        for trial in timed(study.ask, workers - len(running)):
+            spans.append((now, now + rng.uniform(*SECONDS)))
+            heapq.heappush(running, (spans[-1][1], trial.id, trial))
+        if not running:
+            break
+        now = max(now, running[0][0])
+        while running and running[0][0] <= now:
+            trial = heapq.heappop(running)[2]
+            outputs = problem.function(**trial) if problem.by_name else problem.function(trial.x, trial.seed)
+            timed(study.tell, trial, outputs)
+    (starts, ends), result = np.transpose(spans), study.result()
+    busy = (ends.clip(max=starts[-1]) - starts).sum() / (workers * starts[-1])
+    timed(lambda: result.answer)
+    return result, {"ms": 1e3 * own / len(spans), "busy": busy}
+
+
+def under_noise(case, share, seed, workers):
+    result, cost = optimize(case.problem(), int(share * case.budget), seed, workers)
+    answer = result.answer
+    truth, errors = np.array(case.truth(answer.X[0])), np.append(answer.F_error, answer.excess_error)
+    return cost | {
+        "regret": truth[0] - case.least,
+        "met": result.feasible,
+        "holds": bool((truth[1:] <= 0).all()),
+        "covered": np.mean(abs(np.append(answer.F, answer.G) - truth) <= 2 * errors),
+    }
+
+
+def in_corners(budget, seed, workers):
+    result, cost = optimize(read_study(CORNERS).problem, budget, seed, workers)
+    return cost | {"power": result.best["power"] if result.feasible else np.inf}
+
+
+def in_many_scenarios(seed):
+    """The parabola of least area that lies above tan(t) at 1,000 points."""
+    problem = ps.Problem(
+        lambda x, t: {"area": x @ [1, 1 / 2, 1 / 3], "gap": np.polyval(x[::-1], t) - np.tan(t)},
+        {"x": ps.Real(-1, 3, size=3)},
+        minimize="area",
+        constraints="gap >= 0",
+        scenarios={"t": np.linspace(0, 1, 1000)},
+    )
+    result, cost = optimize(problem, 2500, seed)
+    return cost | {"area": result.best["area"] if result.feasible else np.inf}
+
+
+class Results:
+    def __init__(self, path):
+        self._path = path
+        self._known = dict(map(json.loads, path.read_text().splitlines())) if path.exists() else {}
+
+    def columns(self, name, seeds, measure):
+        for seed in range(seeds):
+            if (key := f"{name} seed={seed}") not in self._known:
+                self._known[key] = measure(seed)
+                with self._path.open("a") as file:
+                    print(json.dumps([key, self._known[key]]), file=file)
+        rows = [self._known[f"{name} seed={seed}"] for seed in range(seeds)]
+        return {field: np.array([row[field] for row in rows]) for field in rows[0]}
+
+    def noisy(self, name, case, seeds, share=1, workers=1):
+        label = f"{name} share={share} workers={workers}"
+        return self.columns(label, seeds, lambda seed: under_noise(case, share, seed, workers))
+
+
+HONESTY = ['Says "met"', "Truly met", "Within 2 errors", "ms a run"]
+
+
+def honesty(found):
+    counts = [f"{found[field].sum()}/{len(found[field])}" for field in ("met", "holds")]
+    return [*counts, f"{found['covered'].mean():.0%}", f"{found['ms'].mean():.0f}"]
+
+
+def noise(results):
+    path = Path(os.environ.get("PARSIMO_REFERENCE_DATA", ""), "peers_noisy.csv")
+    if not path.exists():
+        raise SystemExit("Set PARSIMO_REFERENCE_DATA to the folder that holds peers_noisy.csv.")
+    baseline = {
+        row["case"]: float(row["baseline_regret"]) for row in csv.DictReader(path.read_text().splitlines())
+    }
+    rows, ratios = [], []
+    for name, case in STANDARD.items():
+        found = [results.noisy(name, case, 11, *setting) for setting in ((1, 1), (0.5, 1), (1, 8))]
+        regrets = [np.median(one["regret"]) for one in found]
+        ratios.append(np.divide(regrets, baseline[name]))
+        busy = f"{found[2]['busy'].mean():.0%}"
+        rows.append(
+            [name, case.budget, baseline[name], *(f"{r:.3g}" for r in regrets), busy, *honesty(found[0])]
+        )
+    rows.append(["Over BoTorch's", "", 1, *np.exp(np.log(ratios).mean(axis=0)).round(2), *[""] * 5])
+    return [["Problem", "Runs", "BoTorch", "`auto`", "Half the runs", "8 workers", "Busy", *HONESTY], *rows]
+
+
+def others(results):
+    from inventory import Inventory
+
+    rows = [["Problem", "Runs", "Regret", *HONESTY]]
+    for name, case in ({"inventory": Inventory()} | OTHERS | SLIGHT).items():
+        found = results.noisy(name, case, 20 if name in ("inventory", "beam") else 5)
+        rows.append([name, case.budget, f"{np.median(found['regret']):.3g}", *honesty(found)])
+    return rows
+
+
+def corners(results):
+    rows = [["Runs", "Workers", "Median, mW", "Each seed", "Busy", "ms a run"]]
+    for budget, workers in ((400, 1), (720, 1), (720, 8)):
+        name = f"corners budget={budget} workers={workers}"
+        found = results.columns(name, 5, lambda seed, b=budget, w=workers: in_corners(b, seed, w))
+        each = ", ".join(f"{power:.4f}" for power in found["power"])
+        costs = f"{found['busy'].mean():.0%}", f"{found['ms'].mean():.0f}"
+        rows.append([budget, workers, f"{np.median(found['power']):.4f}", each, *costs])
+    return rows
+
+
+def many(results):
+    found = results.columns("many", 3, in_many_scenarios)
+    each = ", ".join(f"{area:.5f}" for area in found["area"])
+    return [
+        ["Scenarios", "Runs", "Least", "Each seed", "ms a run"],
+        [1000, 2500, 0.64904, each, f"{found['ms'].mean():.1f}"],
+    ]
+
+
+SUITES = {suite.__name__: suite for suite in (noise, others, corners, many)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", default=list(SUITES))
+    parser.add_argument("--results", type=Path, default=Path("runs-results.jsonl"))
+    arguments = parser.parse_args()
+    for name in arguments.suites:
+        write_table(PAGE, name, table := SUITES[name](Results(arguments.results)))
+        print(*(" | ".join(map(str, row)) for row in table), sep="\n", flush=True)
