@@ -52,7 +52,7 @@ class Checks:
         record, room = self._record, self._room
         if self._confirms and record.noisy:
             return min(room, max(horizon - self._closing(horizon) - record.n_proposed, self._n_scenarios))
-        return room - (room > self._n_scenarios and self._is_untested)
+        return room - (room > self._n_scenarios and self._test_is_due(record.settings["budget"]))
 
     def _closing(self, horizon: int) -> int:
         return max(int(CLOSING * horizon), min(5 * self._n_scenarios, horizon // 3))

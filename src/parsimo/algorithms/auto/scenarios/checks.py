@@ -95,6 +95,9 @@ class Schedule(NamedTuple):
         )
         return Check(design, due[~issued[due]], False)
 
+    def wants_answer(self, now: Situation) -> bool:
+        return now.spent >= self.complete_at or now.left < LATE * now.budget + now.count
+
     def after(self, check: Check, now: Situation) -> "Schedule":
         is_late, is_first = now.left < LATE * now.budget + now.count, not len(now.plan.anchors)
         patience = LATE_PATIENCE if is_late or now.run.n_obj > 1 else PATIENCE

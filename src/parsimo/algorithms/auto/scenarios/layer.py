@@ -60,8 +60,11 @@ class OverScenarios(Algorithm[State]):
             if now.sheet.is_running(check.design) and not is_refuted:
                 state = state._replace(check=check)
                 break
-            plan = replanned(now, check.design, check.is_stuck)
-            runs, state = backfill(now, check.design, plan.working), self._after(check, plan, state, now, rng)
+            state = state._replace(schedule=state.schedule.after(check, now), check=None)
+            plan = replanned(now, check.design, check.is_stuck)._replace(
+                is_careful=state.schedule.wants_answer(now)
+            )
+            runs, state = backfill(now, check.design, plan.working), self._after(plan, state, now, rng)
             now = now.under(plan)
             if len(runs):
                 return _runs(runs[:, 0], runs[:, 1], state, now)
@@ -69,9 +72,9 @@ class OverScenarios(Algorithm[State]):
                 break
         return self._new_designs(state, now, n, rng)
 
-    def _after(self, check: Check, plan: Plan, state: State, now: Situation, rng: Generator) -> State:
+    def _after(self, plan: Plan, state: State, now: Situation, rng: Generator) -> State:
         old, view = state.plan, now.under(plan).view
-        state = state._replace(plan=plan, schedule=state.schedule.after(check, now), check=None)
+        state = state._replace(plan=plan)
         if state.search is None or not len(view.done) or not np.array_equal(plan.working, old.working):
             return state._replace(search=None)
         is_exact = len(plan.watched) == len(old.watched) == len(plan.working)

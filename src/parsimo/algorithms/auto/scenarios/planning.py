@@ -17,7 +17,7 @@ MISFIT = 0.45
 #: With noise, one run cannot vouch for a limit that is within this many standard deviations.
 NEAR = 3.5
 #: The search sees the scenarios that have bound before, up to this many.
-MOST_WATCHED = 32
+MOST_WATCHED = 16
 
 
 def first_plan(run: Run) -> Plan:

@@ -30,6 +30,8 @@ class Plan(NamedTuple):
     known: int = 0
     #: What is added to each limit for the error of the transfer, or with noise for that of the estimates.
     margins: Floats | None = None
+    #: Margins slow the search, so those for the transfer count only while a design to complete is wanted.
+    is_careful: bool = False
 
 
 def highest(pieces: Floats, owners: Ints) -> Floats:
@@ -105,7 +107,12 @@ class View:
     def pieces(self, X: Floats, Y: Floats) -> Floats:
         plan = self._plan
         pieces = self._formulas.pieces(X, self.spread_out(X, Y, plan.watched))
-        if plan.margins is not None and not self.noisy and len(plan.watched) > len(plan.working):
+        if (
+            plan.is_careful
+            and plan.margins is not None
+            and not self.noisy
+            and len(plan.watched) > len(plan.working)
+        ):
             pieces += self.transfer.remoteness(X)[:, None] * self._margins
         return pieces
 

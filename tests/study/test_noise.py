@@ -1,0 +1,134 @@
+"""Noise is found, and the answer allows for it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import minimize
+
+import parsimo as ps
+from parsimo.core.inputs import run_seeds
+from parsimo.study.noise import differ
+
+VARIABLES = {"width": ps.Real(1, 10), "depth": ps.Real(1, 20)}
+
+
+def truth(width, depth):
+    return {"mass": 7.85 * width * depth, "stress": 6e4 / (width * depth**2)}
+
+
+def beam(noise=0.02, interrupt_at=None, calls=None, **options):
+    calls = [] if calls is None else calls
+
+    def simulate(width, depth, seed):
+        calls.append(seed)
+        if len(calls) == interrupt_at:
+            raise KeyboardInterrupt
+        rng = np.random.default_rng(seed)
+        return {name: value * rng.normal(1, noise) for name, value in truth(width, depth).items()}
+
+    return ps.Problem(simulate, VARIABLES, **{"minimize": "mass", "constraints": "stress <= 250"} | options)
+
+
+@pytest.mark.parametrize(("budget", "repeats"), [(9, 0), (10, 1), (39, 1), (200, 2)])
+def test_a_simulator_without_noise_pays_at_most_two_repeats(budget, repeats):
+    result = minimize(beam(0), budget)
+    assert len(result.history) == budget == len(np.unique(result.history.X, axis=0)) + repeats
+    assert not result.noisy and result.errors == {}
+
+
+def test_noise_false_skips_the_test_and_holds_the_seed():
+    calls = []
+    result = minimize(ps.Problem(beam(calls=calls).function, VARIABLES, minimize="mass", noise=False), 50)
+    assert len(np.unique(result.history.X, axis=0)) == 50 and len(set(calls)) == 1
+
+
+def test_each_run_has_a_seed_of_its_own_which_the_history_shows():
+    calls = []
+    result = minimize(beam(calls=calls), 30)
+    assert result.to_frame()["seed"].tolist() == calls and len(set(calls)) == 30
+    seeds = run_seeds(7, np.arange(200_000))
+    assert len(np.unique(seeds)) == len(seeds) and 0 <= seeds.min() <= seeds.max() < 2**31
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "is_noise"),
+    [
+        (1.234567, 1.234569, False),
+        (0.9531, 0.9532, False),
+        (1.2345e-9 * 1e3, 1.2346e-9 * 1e3, False),
+        (0.1 + 0.2, 0.3, False),
+        (1e-17, -3e-17, False),
+        (12, 13, True),
+        (0.95, 0.96, True),
+        (1.234567, 1.234967, True),
+        (1e6 + 0.123456, 1e6 + 0.345678, True),
+    ],
+)
+def test_rounding_is_not_noise(a, b, is_noise):
+    assert (
+        differ(np.array([[a]], float), np.array([[b]], float), a + np.array([[0.0], [1.0], [2.0]]))
+        == is_noise
+    )
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "random", "nsga2"])
+def test_met_is_true_and_the_errors_cover_the_truth(algorithm):
+    held, covered = [], []
+    for seed in range(5):
+        result = minimize(beam(), 40, algorithm, seed=seed)
+        best, errors = result.best, result.errors
+        true = truth(best["width"], best["depth"])
+        assert result.noisy and result.margins()[0].verdict == "met"
+        assert algorithm != "auto" or true["mass"] < 1.05 * 7.85 * 240**0.5
+        held.append(true["stress"] <= 250)
+        covered += [abs(best[name] - true[name]) <= 2 * errors[name] < 0.1 * true[name] for name in true]
+    assert sum(held) >= 4 and sum(covered) >= 8
+
+
+def test_a_limit_within_the_noise_is_not_called_met():
+    def simulate(x, seed):
+        return {"y": x, "g": np.random.default_rng(seed).normal()}
+
+    rows = pd.DataFrame({"x": 0.5, "y": 0.5, "g": [-1.2, 0.9, -0.4, 0.3]})
+    problem = ps.Problem(simulate, {"x": ps.Real(0, 1)}, minimize="y", constraints="g <= 0")
+    for table in (rows, rows[::-1]):
+        result = ps.Study(problem, 5, study=None, warm_start=table).result()
+        assert result.noisy and not result.feasible and result.margins()[0].verdict == "not sure"
+        assert result.best["g"] == pytest.approx(rows["g"].mean())
+        assert result.errors["g"] == pytest.approx(rows["g"].sem())
+
+
+def test_a_lucky_draw_does_not_reach_the_target():
+    def simulate(x, seed):
+        return 1 + x + np.random.default_rng(seed).normal()
+
+    problem = ps.Problem(simulate, {"x": ps.Real(0, 1)}, minimize="y")
+    result = minimize(problem, 60, target=0.3)
+    assert result.history.F.min() < 0.3 and result.stop_reason == "budget"
+    reached = minimize(problem, 200, target=2.5)
+    assert reached.stop_reason == "target" and reached.best["y"] + 2 * reached.errors["y"] <= 2.5
+
+
+def test_a_front_holds_designs_that_truly_meet_their_limit():
+    front = minimize(beam(maximize="width"), 60, "auto").front
+    assert len(front) >= 5 and np.mean(truth(*front.X.T)["stress"] <= 250) >= 0.9
+
+
+def test_a_small_discrete_space_is_repeated_until_the_best_is_clear():
+    def simulate(n, seed):
+        return abs(n - 2) + np.random.default_rng(seed).normal(0, 0.7)
+
+    for algorithm in ("auto", "random"):
+        result = minimize(ps.Problem(simulate, {"n": ps.Integer(0, 3)}, minimize="y"), 60, algorithm)
+        assert (len(result.history), len(result.designs), result.best["n"]) == (60, 4, 2)
+
+
+@pytest.mark.parametrize(("algorithm", "interrupt_at"), [("auto", 2), ("auto", 23), ("random", 37)])
+def test_a_resumed_run_is_the_same(algorithm, interrupt_at, tmp_path):
+    expected = minimize(beam(), 40, algorithm)
+    problem = beam(interrupt_at=interrupt_at)
+    with pytest.raises(KeyboardInterrupt):
+        minimize(problem, 40, algorithm, study=tmp_path / "run.db")
+    resumed = minimize(problem, 40, algorithm, study=tmp_path / "run.db")
+    np.testing.assert_array_equal(resumed.history.Y, expected.history.Y)
+    assert resumed.best == ps.load(tmp_path / "run.db").best == expected.best
