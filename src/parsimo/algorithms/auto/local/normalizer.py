@@ -10,6 +10,7 @@ from parsimo.models.warping import HUGE, Warp
 
 from ..inputs import Inputs
 from ..relevance import bands
+from .curvature import Curvature
 from .stencil import Stencil
 
 #: A probe's bend is the difference of its two slopes over their sum. A transform must cut it by this factor, to
@@ -100,3 +101,23 @@ def _logarithms(offsets: Floats, Y: Floats, centre: Floats) -> tuple[Warp, Float
     bends = np.array([bend(warp.apply(Y) - warp.apply(centre)) for warp in map(Warp, poles, widths)])
     best = bends.argmin(axis=0), np.arange(len(centre))
     return Warp(poles[best], widths[best]), np.array([bend(Y - centre), bends[best]])
+
+
+def confirmed(
+    normalizer: Normalizer, stencil: tuple[int, ...], steps: tuple[int, ...], run: Run
+) -> Normalizer:
+    """Only the transforms under which the stencil would clearly have foretold its steps better.
+
+    A logarithm also straightens the far wall of a quadratic bowl, whose bottom it then hides.
+    """
+    if (warp := normalizer.warp) is None or not steps:
+        return Normalizer()
+    view = View(run, Normalizer())
+    (X, Y), (tried, outcomes) = view.read(stencil), view.read(steps)
+    straight, bent = (
+        Curvature.first(Stencil.of(X, T - T[0], X[0]), X[0], 0).model(T[0]).predict(tried - X[0])
+        for T in (Y, warped(Y, warp))
+    )
+    errors = abs(np.array([straight, warp.invert(bent + warp.apply(0 * Y[0]))]) - outcomes).mean(axis=1)
+    kept = errors[1] < np.minimum(errors[0] / CLEARLY, MILD * abs(outcomes - Y[0]).mean(axis=0))
+    return Normalizer(False, warp._replace(width=np.where(kept, warp.width, np.nan)) if kept.any() else None)

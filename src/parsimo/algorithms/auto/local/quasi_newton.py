@@ -18,7 +18,7 @@ from parsimo.core.points import Points
 from ..strategy import Context
 from .curvature import Curvature
 from .line_steps import Steps
-from .normalizer import Normalizer, View, band_widths, straightening
+from .normalizer import Normalizer, View, band_widths, confirmed, straightening
 from .probes import NOISE_LINE, finest_width, over_a_cliff, stencil_side
 from .stencil import Stencil, offsets_of, single_moves
 
@@ -107,10 +107,16 @@ class QuasiNewton(NamedTuple):
             return self._replace(phase="rest", fine=finest_width((self.centre, *self.probes), view)), none
         if self.phase == "probe":
             return self._replace(phase="complete"), self._second_sides(x, view, context, rng)
-        if self.steps is None and self.curvature is None and self.wide and not self.leap:
-            state = self._replace(normalizer=straightening((self.centre, *self.probes), run))
-            view = View(run, state.normalizer)
-            return state._modelled(view.read((self.centre,))[0][0], view, context), none
+        stencil, is_first = (
+            (self.centre, *self.probes),
+            self.shares is None and self.wide and not any(self.normalizer),
+        )
+        if is_first and not self.leap and (self.steps is None or self.steps.trials == 1):
+            normalizer = straightening(stencil, run)
+            if not normalizer.log:
+                normalizer = confirmed(normalizer, stencil, self.tried, run)
+            if any(normalizer):
+                return self._replace(normalizer=normalizer, curvature=None, steps=None), none
         if self.steps is None:
             return self._modelled(x, view, context), none
 
