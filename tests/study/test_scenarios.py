@@ -52,7 +52,7 @@ def test_a_formula_can_combine_the_scenarios_and_read_their_values():
     mass, stress = by_hand(result.best["area"])
     assert result.best["mean(mass)"] == pytest.approx(mass.mean())
     assert result.answer.G[0] == pytest.approx((stress - np.repeat([0.5, 0.75, 1], 4)[:, None]).max(axis=0))
-    assert problem.evaluate(result.answer.X).G == pytest.approx(result.answer.G)
+    assert pytest.approx(result.answer.G) == problem.evaluate(result.answer.X).G
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "random"])

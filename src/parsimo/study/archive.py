@@ -241,7 +241,7 @@ class Archive:
         points, row = np.unique(proposal.X, axis=0, return_inverse=True)
         designs, is_repeat = self.designs(points)[row], ~np.isnan(again)
         designs[is_repeat] = self._record.X.view[again[is_repeat].astype(np.intp)]
-        rows = np.flatnonzero(self._problem.allows(designs) & ~np.isnan(designs).any(axis=1))[:most]
+        rows = np.flatnonzero(self._space.contains(designs) & self._problem.allows(designs))[:most]
         tags = {name: values[rows] for name, values in tags.items()}
         return self._record.add_designs(designs[rows], tags, scenario=scenario[rows])
 

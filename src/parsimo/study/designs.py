@@ -156,7 +156,7 @@ class Designs:
     @property
     def confidence(self) -> Floats:
         """The probability that all limits hold."""
-        return 1.0 * self.definition.feasible(self._values)
+        return self.definition.feasible(self._values).astype(np.float64)
 
     @property
     def runs(self) -> Ints:

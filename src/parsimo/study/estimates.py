@@ -77,7 +77,9 @@ def averaged(record: Record, tally: Tally) -> Estimates:
     holds = (mean[..., columns.G] <= 0).all(axis=(1, 2)) & (abs(mean[..., columns.H]) <= tolerances).all(
         axis=(1, 2)
     )
-    return Estimates(mean, np.zeros(mean.shape), 1.0 * (holds & np.isfinite(mean).all(axis=(1, 2))))
+    return Estimates(
+        mean, np.zeros(mean.shape), np.asarray(holds & np.isfinite(mean).all(axis=(1, 2)), np.float64)
+    )
 
 
 def estimated(record: Record, tally: Tally) -> Estimates:
@@ -194,4 +196,4 @@ class _Estimator:
         within = below(tolerances, columns.H) + below(tolerances, columns.H, -1) - 1
         chances = np.concatenate([below(0, columns.G), within.clip(0)], axis=2)
         chances[:, 1:, self._definition.pooled[columns.limits]] = 1  # these stand alike in every scenario
-        return np.nan_to_num(chances.prod(axis=(1, 2)))
+        return np.asarray(np.nan_to_num(chances.prod(axis=(1, 2))))

@@ -27,10 +27,11 @@ def note_noise(record: Record, told: Ints | None = None) -> None:
         )
         ids = results["id"][rows]
         cell = record.design[ids] * len(record.definition.scenarios) + record.scenario.view[ids]
-        _, first, own = np.unique(cell, return_index=True, return_inverse=True)
-        pairs = np.vstack([pairs, np.column_stack([rows[first[own]], rows])])
+        _, earliest, own = np.unique(cell, return_index=True, return_inverse=True)
+        pairs = np.vstack([pairs, np.column_stack([rows[earliest[own]], rows])])
     pairs = pairs[~results["failed"][pairs].any(axis=1) & (pairs[:, 0] != pairs[:, 1])]
-    if len(pairs) and differ(*results["Y"][pairs.T], results["Y"][results["failed"] == 0][:1000]):
+    first, second = results["Y"][pairs.T]
+    if len(pairs) and differ(first, second, results["Y"][results["failed"] == 0][:1000]):
         record.set(repeats_differ=True)
 
 

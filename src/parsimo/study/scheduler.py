@@ -133,7 +133,7 @@ class Scheduler:
         known = len(self.ledger.record.X)
         tests = self.ledger.test_before_stopping()
         tests = tests[(tests >= known) | np.isin(tests, self._queue)]
-        self._queue: Ints = np.concatenate([tests, self._queue[~np.isin(self._queue, tests)]])
+        self._queue = np.concatenate([tests, self._queue[~np.isin(self._queue, tests)]])
         return len(tests) > 0
 
     def _propose(self, idle: int) -> bool:

@@ -124,8 +124,9 @@ class Stopping:
         seconds, runs = now - self._began[0], record.n_evaluated - self._began[1]
         if runs and np.isfinite(self._deadline):
             horizon = record.n_evaluated + int(0.9 * (self._deadline - now) * runs / max(seconds, 1e-3))
-        if self._stall and not record.noisy:
-            horizon = min(horizon, record.n_evaluated + self._runs_to_stall(record, len(record.results)))
+        if self._stall:  # under noise a search that always saw the end near would never explore
+            runs = record.n_evaluated + self._runs_to_stall(record, len(record.results))
+            horizon = min(horizon, int(runs * (1.3 if record.noisy else 1)))
         return int(max(horizon, record.n_proposed + 1))
 
 

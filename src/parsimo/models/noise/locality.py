@@ -15,7 +15,7 @@ SITES_PER_VARIABLE, MORE_SITES = 4, 12
 def neighbourhood(sites: Floats, counts: Ints, origin: Floats) -> Ints:
     """As many rows of `sites` as a model can hold: the most repeated, then the nearest."""
     distance = ((sites - origin) ** 2).sum(axis=1)
-    repeated = smallest(-1.0 * counts, MOST_SITES // 4)
+    repeated = smallest(-counts.astype(np.float64), MOST_SITES // 4)
     distance[repeated[counts[repeated] > 1]] = 0
     return np.sort(smallest(distance, MOST_SITES))
 

@@ -208,9 +208,8 @@ class NoisyProcess:
         # By its neighbours' value, or a lucky run would also pass for a precise one.
         foretold = self._means - (self._means - self._fitted) / self._freedom.clip(0.3)[:, None]
         features = self._noise_features(self._U, foretold)
-        self._pattern = log_variance_fit(
-            features, np.bincount(site, squares * self._trust), np.bincount(site, dof)
-        )
+        sums = [np.bincount(site, values).astype(np.float64) for values in (squares * self._trust, dof)]
+        self._pattern = log_variance_fit(features, sums[0], sums[1])
         logs = (np.hstack(features) @ self._pattern)[site]
         here = np.median(logs[self._near])
         self._offset = logs.clip(here - QUIETER, here + REACH).mean()

@@ -58,7 +58,7 @@ def in_other_basins(outlook: Outlook, best: Optimum, count: int, rng: Generator)
         found = separated(
             np.vstack([found[:50], _scattered(found[:5], rng.uniform(0.03, 0.2, (200, 1)), 200, rng)])
         )
-    picks = []
+    picks: list[Floats] = []
     while len(found) and len(picks) < count:
         picks.append(found[0])
         found = found[np.linalg.norm(found - found[0], axis=1) > SPACING * diagonal]

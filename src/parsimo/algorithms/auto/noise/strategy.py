@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.random import Generator
 
-from parsimo.core.algorithm import AGAIN, Proposal
+from parsimo.core.algorithm import AGAIN, Proposal, Replicates, Run
 from parsimo.core.arrays import Floats
 from parsimo.core.points import Points
 from parsimo.models.distances import squared_distances
@@ -29,8 +29,11 @@ BATCH, RETUNING = 0.1, 1.3
 #: While exploring, the share of a batch that follows the draws, and that goes to other basins.
 DRAWN, ELSEWHERE = 0.7, 0.8
 POOL = 200
-#: The confidence in its limits with which an optimum is sought. It has room to fall as more runs arrive.
-SURE = 0.975
+TUNING_STEPS = 7
+#: The confidence in its limits with which an optimum is sought: while exploring, and then with room to fall.
+HOPEFUL, SURE = 0.85, 0.975
+#: Points this close in the unit cube are one design.
+SAME = 1e-7
 #: The tag of the designs that were the optimum of the models when they were proposed.
 FAVOURED = "favoured"
 
@@ -58,70 +61,65 @@ class NoisySearch(NamedTuple):
 
     def propose(self, n: int, context: Context, rng: Generator) -> Proposal:
         run, runs = context.run, context.run.replicates()
-        count, progress = len(runs.design), run.spent / run.budget
-        wanted = min(max(2 * run.n_var + 4, int(COVERING * run.budget)), run.budget // 3 + 1, MOST_SITES // 3)
-        # A scenario that has only now come to bind has run for few designs.
-        fewest = np.isfinite(runs.values[np.unique(runs.design, return_index=True)[1]]).sum(axis=0).min()
-        is_bare = fewest < min(wanted, FEWEST_SITES) and count < 10 * wanted
-        if count + len(run.pending) < wanted or is_bare:
-            size = max(wanted - count - len(run.pending), n)
-            return Proposal(
-                run.snap(latin_hypercube(size, run.n_var, rng)), self._replace(tuned_at=0), **{AGAIN: np.nan}
-            )
-
+        if lacking := _lacking_cover(run, runs):
+            X = run.snap(latin_hypercube(max(lacking, n), run.n_var, rng))
+            return Proposal(X, self._replace(tuned_at=0), **{AGAIN: np.nan})
         if self.origin is None:  # the noise around the best design decides how far the models look
-            elite, again = context.elites[:1], 1 + (run.budget > 40)
-            return Proposal(
-                elite.X[[0] * again], self._replace(origin=elite.X[0], tuned_at=0), **{AGAIN: elite.id[0]}
-            )
+            elite = context.elites[[0] * (1 + (run.budget > 40))]
+            return Proposal(elite.X, self._replace(origin=elite.X[0], tuned_at=0), **{AGAIN: elite.id})
 
-        is_exploring, is_stale = progress < SETTLING, count >= RETUNING * self.tuned_at or self.is_local
-        outlook = Outlook(run, runs, self.origin, self.settings, 7 * is_stale, wary=is_exploring)
-        size = max(n, min(int(BATCH * count), (run.budget - run.spent) // 3) + 1)
-        # Once a model is nearly full of designs, it takes more runs only as repeats.
-        repeats = -(-size // 12) if len(outlook.X) > 0.6 * MOST_SITES else 1
-        size = -(-size // repeats)
-        if run.n_obj == 1 and progress >= (VOUCHING if self.is_bound else WITNESSING):
-            return self._witness(outlook, size * repeats, count if is_stale else self.tuned_at, rng)
-        aims = (
-            np.ones((1, 1))
-            if run.n_obj == 1
-            else 1 / rng.dirichlet([0.7] * run.n_obj, -(-size // 2)).clip(0.01)
-        )
-        batch, optima = [], []
-        for weights, share in zip(
-            aims / aims.max(axis=1)[:, None], np.array_split(np.arange(size), len(aims)), strict=True
-        ):
-            best = outlook.optimum(
-                weights, outlook.caution(weights, 0.85 if is_exploring and run.n_obj == 1 else SURE)
-            )
-            batch.append(_picks(outlook, best, len(share), repeats, progress, rng))
-            optima.append(batch[-1][0])
-        if is_exploring and run.n_obj == 1:
-            batch.append(_luckiest(outlook))
-        state = self._replace(
-            origin=optima[-1],
-            is_witnessing=False,
-            is_bound=bool(best.prices[outlook.n_pieces :].any()),
-            is_local=bool(outlook.reach < np.inf),
+        count, progress = len(runs.design), run.spent / run.budget
+        is_stale = count >= RETUNING * self.tuned_at or self.is_local
+        outlook = Outlook(run, runs, self.origin, self.settings, TUNING_STEPS * is_stale, progress < SETTLING)
+        search = self._replace(
             settings=outlook.settings,
             tuned_at=count if is_stale else self.tuned_at,
+            is_local=bool(outlook.reach < np.inf),
         )
-        return _as_runs(np.repeat(np.vstack(batch), repeats, axis=0), np.array(optima), state, outlook)
+        size = max(n, min(int(BATCH * count), context.left // 3) + 1)
+        if run.n_obj == 1 and progress >= (VOUCHING if self.is_bound else WITNESSING):
+            return search._witness(outlook, self.origin, size, rng)
+        return search._learn(outlook, size, progress, rng)
 
-    def _witness(self, outlook: Outlook, size: int, tuned_at: int, rng: Generator) -> Proposal:
+    def _learn(self, outlook: Outlook, size: int, progress: float, rng: Generator) -> Proposal:
+        """With several objectives, every two runs serve a random weighting of them."""
+        n_obj = outlook.run.n_obj
+        # Once a model is nearly full of designs, it takes more runs only as repeats.
+        repeats = -(-size // 12) if len(outlook.X) > 0.6 * MOST_SITES else 1
+        size, is_exploring = -(-size // repeats), progress < SETTLING and n_obj == 1
+        aims = np.ones((1, 1)) if n_obj == 1 else 1 / rng.dirichlet([0.7] * n_obj, -(-size // 2)).clip(0.01)
+        aims /= aims.max(axis=1, keepdims=True)
+        batch = []
+        for weights, share in zip(aims, np.array_split(np.arange(size), len(aims)), strict=True):
+            best = outlook.optimum(weights, outlook.caution(weights, HOPEFUL if is_exploring else SURE))
+            batch.append(_picks(outlook, best, len(share), repeats, progress, rng))
+        optima = np.array([picks[0] for picks in batch])
+        X = np.vstack([*batch, _luckiest(outlook)] if is_exploring else batch)
+        is_bound = bool(best.prices[outlook.n_pieces :].any())
+        state = self._replace(origin=optima[-1], is_bound=is_bound, is_witnessing=False)
+        return _as_runs(np.repeat(X, repeats, axis=0), optima, state, outlook)
+
+    def _witness(self, outlook: Outlook, origin: Floats, size: int, rng: Generator) -> Proposal:
         """Repeats of one design, which is kept for as long as it is likely to hold and nearly the best."""
         run, weights = outlook.run, np.ones(1)
         outlook.expect_repeats(run.budget - run.spent)
         best = outlook.optimum(weights, outlook.caution(weights, SURE))
-        x = np.vstack([_pool(outlook, best, rng), self.origin])[0]  # type: ignore[list-item]
-        if self.is_witnessing and len(own := np.flatnonzero(abs(outlook.X - self.origin).max(axis=1) < 1e-7)):
+        x = np.vstack([_pool(outlook, best, rng), origin])[0]
+        if self.is_witnessing and len(own := np.flatnonzero(abs(outlook.X - origin).max(axis=1) < SAME)):
             mean, error = outlook.predict(np.vstack([x, outlook.X[own[0]]]))
             mean[1] = outlook.means.at_sites()[0][own[0]]
             merit = outlook.merit(mean + np.outer([1, 0.85], best.caution) * error, weights)
             x = outlook.X[own[0]] if merit[1] <= merit[0] + best.prices @ error[0] else x
-        state = self._replace(origin=x, is_witnessing=True, settings=outlook.settings, tuned_at=tuned_at)
-        return _as_runs(np.tile(x, (size, 1)), x[None], state, outlook)
+        return _as_runs(np.tile(x, (size, 1)), x[None], self._replace(origin=x, is_witnessing=True), outlook)
+
+
+def _lacking_cover(run: Run, runs: Replicates) -> int:
+    """How many more designs must be spread over the box before a model is worth fitting."""
+    wanted = min(max(2 * run.n_var + 4, int(COVERING * run.budget)), run.budget // 3 + 1, MOST_SITES // 3)
+    # A scenario that has only now come to bind has run for few designs.
+    fewest = np.isfinite(runs.values[np.unique(runs.design, return_index=True)[1]]).sum(axis=0).min()
+    is_bare = fewest < min(wanted, FEWEST_SITES) and len(runs.design) < 10 * wanted
+    return max(wanted - len(runs.design) - len(run.pending), int(is_bare))
 
 
 def _pool(outlook: Outlook, best: Optimum, rng: Generator) -> Floats:
@@ -176,7 +174,7 @@ def _as_runs(X: Floats, optima: Floats, state: NoisySearch, outlook: Outlook) ->
     """A point that all but equals a design is a repeat of it."""
     squares = squared_distances(X, outlook.X)
     nearest = squares.argmin(axis=1)
-    is_repeat = (abs(X - outlook.X[nearest]) < 1e-7).all(axis=1)
+    is_repeat = (abs(X - outlook.X[nearest]) < SAME).all(axis=1)
     is_optimum = (X[:, None] == optima).all(axis=2).any(axis=1)
     return Proposal(
         X, state, **{AGAIN: np.where(is_repeat, outlook.ids[nearest], np.nan), FAVOURED: is_optimum}

@@ -42,7 +42,7 @@ def highest(pieces: Floats, owners: Ints) -> Floats:
 class View:
     """Its outputs are those of the working scenarios. The formulas see the others through the transfer."""
 
-    scenarios = None
+    scenarios: ScenarioRuns | None = None
 
     def __init__(
         self, run: Run, scenarios: ScenarioRuns, sheet: Sheet, plan: Plan, designs_left: int
