@@ -30,6 +30,7 @@ LEAST_SHARE, MOST_SHARE, SHARE_STEP = -28.0, 8.0, 2.5
 FREQUENCY, FREQUENCY_DEVIATION, METRIC_DEVIATION = -0.3, 1.0, 1.3
 #: The bounds of the steps that stretch the metric, and change the frequency.
 LEAST_STEP, MOST_STEP = 0.01, 0.5
+#: How such a step changes when it keeps its direction and when it turns back, and its most beside the gradient.
 GROW, SHRINK, STRETCH_RATE = 1.3, 0.4, 0.1
 #: Above this frequency a kernel may be fitting noise, which is then tried at that share beside the rough term.
 MIMICKING, NOISY = 0.8, -3.0
@@ -209,7 +210,7 @@ def _logarithm(metric: Floats) -> Floats:
 
 
 def _resilient(steps: Floats, gradient: Floats) -> Floats:
-    """Rprop: a step grows while it keeps its direction. It never exceeds half the gradient."""
+    """Rprop: a step grows while it keeps its direction. It stays small beside the gradient."""
     sizes = np.where(steps == 0, MOST_STEP / 2, abs(steps) * np.where(steps * gradient < 0, GROW, SHRINK))
     return np.asarray(
         -np.sign(gradient) * np.minimum(sizes.clip(LEAST_STEP, MOST_STEP), abs(gradient) * STRETCH_RATE)

@@ -13,6 +13,7 @@ from .warping import HUGE, Warp, candidate_warps, straight_warps
 
 #: The log likelihood by which a transform must beat the straight line.
 WARP_COST = 2.0
+#: In a local model, how many times the noise's variance grows by the edge of the nearest points.
 REMOTE_NOISE = 1000.0
 #: A kernel that many outputs share learns from about this many of them.
 TUNING_COLUMNS = 32

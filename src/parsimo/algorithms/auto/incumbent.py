@@ -10,7 +10,7 @@ from parsimo.core.points import Points
 from parsimo.models.warping import HUGE
 
 #: A new best design this far from the old is a full gain. Distance, unlike the objective, has a known scale.
-FULL_STRIDE, POWER = 0.03, 0.33
+FULL_STRIDE = 0.03
 
 
 class Incumbent(NamedTuple):
@@ -29,7 +29,7 @@ class Incumbent(NamedTuple):
 
 
 def gain_of(stride: float) -> float:
-    return float(min(stride / FULL_STRIDE, 1) ** POWER)
+    return float(min(stride / FULL_STRIDE, 1) ** (1 / 3))
 
 
 def fittest(points: Points, run: Run) -> Points:

@@ -42,8 +42,8 @@ LONG_RUN = 1_000
 SECOND = 0.11
 #: In iterations: how much of the end of a run is kept for the local searches.
 POLISH = 2.5
-COSTLY = 0.3
-STRUCTURED, RIPPLED, WIDE, PLAIN = 0.2, 2.4, 0.3, 0.45
+#: The weight that ripples add to the strategies for them, and what limits or structure leave of it.
+RIPPLED, STRUCTURED = 2.4, 0.2
 
 
 def _rising(ratio: float, steepness: int) -> float:
@@ -70,6 +70,7 @@ def _plenty(run: Run) -> float:
     suits = _rising(run.n_var / MANY_VARIABLES, 24) * _rising(
         run.budget / iteration_length(run) / MANY_ITERATIONS, 8
     )
+    # Many limits tend to hang on a few variables each, which Gaussian processes soon find.
     suits *= 1 - _rising((run.n_con - run.n_eq) / run.n_var * 3, 4) * (1 - _rising(run.n_var / 45, 12))
     return max(suits, 1 - _modelling(run))
 
@@ -102,18 +103,18 @@ def _for_smoothing(context: Context) -> float:
     """Without ripples it still helps with many variables, since its wide samples teach the metric."""
     found = context.findings
     rippled = RIPPLED * found.get("ripples", 0) * (1 - 0.6 * found.get("additivity", 0))
-    weight = 0.12 + WIDE * _rising(context.run.n_var / 10, 4) + rippled
+    weight = 0.12 + 0.3 * _rising(context.run.n_var / 10, 4) + rippled
     return weight * max(_unstructured(context) * (1 - _plenty(context.run)), STRUCTURED)
 
 
 def _for_coordinates(context: Context) -> float:
     signs = max(context.findings.get("ripples", 0), context.findings.get("valleys", 0) / 2)
-    return _exploring(context) * (PLAIN + RIPPLED * signs * _unstructured(context))
+    return _exploring(context) * (0.45 + RIPPLED * signs * _unstructured(context))
 
 
 def _for_restart(context: Context) -> float:
     """Finite differences make many short strides on their way, and a rival of theirs costs much."""
-    return _exploring(context) * (1 - COSTLY * _plenty(context.run))
+    return _exploring(context) * (1 - 0.3 * _plenty(context.run))
 
 
 def _for_global_step(context: Context) -> float:
@@ -166,9 +167,8 @@ PARETO_STRATEGIES = [
     Entry(Variation("gaussian"), 0.03, _for_evolution),
     Entry(Variation("centroid"), 0.03, _for_evolution),
     Entry(NoisySearch(), 1.0, for_noise=True),
-    Entry(
-        Decomposition(), 0.0, lambda context: 2.0, for_noise=True
-    ),  # it believes only what stands out of the noise
+    # It believes only what stands out of the noise.
+    Entry(Decomposition(), 0.0, lambda context: 2.0, for_noise=True),
     Entry(Variation("crossover"), 0.03, for_noise=True),
 ]
 

@@ -78,6 +78,9 @@ class Context:
         )
         return surrogate
 
+    def design(self, id: int) -> Floats:
+        return np.asarray(self.run.take(np.array([id])).X[0])
+
     def nothing(self, state: object) -> Proposal:
         """The proposal that passes the turn on."""
         return Proposal(np.empty((0, self.run.n_var)), state)

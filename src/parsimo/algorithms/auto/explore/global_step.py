@@ -29,7 +29,7 @@ class GlobalStep(NamedTuple):
     def applies(self, context: Context) -> bool:
         run = context.run
         has_time = context.left > iteration_length(run) < len(run.done) / 2
-        return run.n_obj == 1 and run.n_var <= MOST_VARIABLES and has_time
+        return run.n_var <= MOST_VARIABLES and has_time
 
     def promise(self, context: Context) -> float:
         return 0.0

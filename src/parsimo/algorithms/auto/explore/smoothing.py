@@ -33,8 +33,13 @@ SCREENED = 6
 GENERATIONS, OFFSPRING, SELECTED = 2, 120, 0.15
 #: The spread follows this power of the surrogate's metric.
 SHAPE = 0.7
-POINTS_PER_VARIABLE, MOST_POINTS = 12, 180
-REPEATED, HURRY, SKILLED, GEN = 0.2, 3.0, 0.15, 0.4
+#: An integer keeps a spread of this many levels.
+INTEGER_SPREAD = 0.25
+POINTS_PER_VARIABLE, MOST_POINTS, TUNING_STEPS = 12, 180, 3
+#: Below this roughness the surrogate needs no smoothing, and the spread narrows up to this many times as fast.
+SMOOTH, HURRY = 0.15, 4.0
+#: What each round leaves of the promise of another.
+REPEATED = 0.2
 
 
 class Smoothing(NamedTuple):
@@ -45,8 +50,9 @@ class Smoothing(NamedTuple):
     tuning: Tuning | None = None
     #: What is left of this generation.
     queue: Floats | None = None
-    #: The share of the objective's variation over a generation that the surrogate fails to foretell.
+    #: The share of the outputs' variation nearby that the surrogate fails to foretell.
     roughness: float = 1.0
+    #: Its latest successes.
     latest: tuple[int, ...] = ()
     rival: Rival | None = None
     rounds: int = 0
@@ -54,9 +60,7 @@ class Smoothing(NamedTuple):
     def applies(self, context: Context) -> bool:
         run, iteration = context.run, iteration_length(context.run)
         has_time = self.mean is not None or context.left > 5 * iteration
-        return (
-            run.n_obj == 1 and run.n_var <= MOST_VARIABLES and len(run.done) > START * iteration and has_time
-        )
+        return run.n_var <= MOST_VARIABLES and len(run.done) > iteration and has_time
 
     def promise(self, context: Context) -> float:
         return self.roughness * REPEATED**self.rounds
@@ -70,7 +74,7 @@ class Smoothing(NamedTuple):
         run, state = context.run, self
         if self.mean is None:
             length = min(BUDGET_SHARE * context.left, MOST_ITERATIONS * iteration_length(run))
-            mean = rng.uniform(0.3, 0.7, run.n_var) if self.rounds % 2 else context.elites.X[0].clip(0.2, 0.8)
+            mean = rng.random(run.n_var) if self.rounds % 2 else context.elites.X[0].clip(0, 1)
             state = self._replace(mean=mean, length=length)
         if state.spread < NARROWEST and state.latest:
             start = fittest(run.take(np.array(state.latest)), run)
@@ -89,7 +93,7 @@ class Smoothing(NamedTuple):
         run, mean = context.run, self.mean
         count = min(POINTS_PER_VARIABLE * run.n_var + 10, MOST_POINTS)
         ids = spaced(run, mean, count, self.spread / 2, self.latest)
-        surrogate = context.surrogate(ids, mean, self.tuning, steps=STEPS)
+        surrogate = context.surrogate(ids, mean, self.tuning, steps=TUNING_STEPS)
         subproblem = Subproblem(surrogate, run)
         spectrum, axes = np.linalg.eigh(surrogate.metric())
         shape = (axes * spectrum.clip(1e-12) ** (-SHAPE / 2)) @ axes.T * self.spread
@@ -105,12 +109,11 @@ class Smoothing(NamedTuple):
         for _ in range(GENERATIONS):
             best = ranked(OFFSPRING)[: int(SELECTED * OFFSPRING)]
             mean = np.where(run.unordered, best[0], best.mean(axis=0))
-        size = max(int(GEN * run.n_var) + 2, n)
+        size = max(2 * run.n_var // 5 + 2, n)
         X = run.snap(ranked(SCREENED * size))
         roughness = self.roughness + 0.3 * (surrogate.unexplained - self.roughness)
-        pace = max(size / self.length, 2 * size / max(context.left, 1)) * (
-            1 + HURRY * max(1 - roughness / SKILLED, 0)
-        )
+        pace = max(size / self.length, 2 * size / max(context.left, 1))
+        pace *= np.interp(roughness, [0, SMOOTH], [HURRY, 1])
         spread = self.spread * (NARROWEST / WIDEST) ** pace
         return self._replace(
             mean=mean,
@@ -119,6 +122,3 @@ class Smoothing(NamedTuple):
             queue=X[run.fresh(X)][:size],
             roughness=roughness,
         )
-
-
-START, STEPS, INTEGER_SPREAD = 1.0, 3, 0.25

@@ -31,7 +31,7 @@ class Swap(NamedTuple):
 
     def applies(self, context: Context) -> bool:
         run = context.run
-        if run.n_obj > 1 or not run.levels.any() or len(run.done) < 2 * iteration_length(run):
+        if not run.levels.any() or len(run.done) < 2 * iteration_length(run):
             return False
         return self.exhausted != tuple(context.elites.X[0, run.levels > 0].tolist())
 

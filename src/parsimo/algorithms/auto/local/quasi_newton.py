@@ -24,6 +24,7 @@ from .stencil import Stencil, offsets_of, single_moves
 
 FIRST_WIDTH = 0.25
 CHECKED_AXES = 3
+#: An iteration that gains less than this share of the best one counts as a shorter stride, down to this share of it.
 FADING, LEAST_FADING = 0.01, 0.1
 #: An iteration that moves less than this ends the search.
 SETTLED = 3e-6

@@ -14,13 +14,13 @@ from ..strategy import SOURCE, Context
 
 #: A rival is given up when it trails by this many times what it gained in its latest iteration.
 HOPELESS = 4.0
-#: It has come to a known optimum when it is this near, along every axis.
+#: It has come to a known optimum when it is this near along every axis, and within half a stride.
 RETURNED = 0.04
 #: The most that a leader expects of its first stride from a design that another strategy found.
 CATCHING_UP = 0.005
 #: The least radius with which a search goes on after its formulas have changed.
 REOPENED = 0.02
-MOST_ITERATIONS, RETURN_STRIDES = 20, 0.5
+MOST_ITERATIONS = 20
 
 
 class LocalSearch(Protocol):
@@ -72,17 +72,13 @@ class Leader(NamedTuple):
         return not (is_ahead and self.search.stride > CATCHING_UP)
 
     def applies(self, context: Context) -> bool:
-        return context.run.n_obj == 1 and (self.search.stride > 0 or self._is_behind(context))
+        return self.search.stride > 0 or self._is_behind(context)
 
     def promise(self, context: Context) -> float:
         stride = self.search.stride
-        if self._is_behind(context):
-            there = (
-                context.run.take(np.array([self.search.centre])).X if self.seen >= 0 else np.full((1, 1), 9)
-            )
-            stride = max(
-                stride, min(distance(context.elites.X, there) / 3, CATCHING_UP if self.seen >= 0 else 1)
-            )
+        if self.seen >= 0 and self._is_behind(context):
+            way = distance(context.design(self.search.centre), context.elites.X)
+            stride = max(stride, min(way / 3, CATCHING_UP))
         return gain_of(stride)
 
     def propose(self, n: int, context: Context, rng: Generator) -> Proposal:
@@ -125,7 +121,7 @@ class Rival(NamedTuple):
         )
         if search.is_measuring:
             return rival, X
-        returned = distance(centre.X, optima) < min(RETURNED, RETURN_STRIDES * search.stride)
+        returned = distance(centre.X, optima) < min(RETURNED, search.stride / 2)
         if not search.stride or centre.id[0] == best.id[0] or returned:
             return rival, None
         if self.spent >= iteration_length(run):

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.random import Generator
 
 from parsimo.core.algorithm import Run
-from parsimo.core.arrays import Floats
+from parsimo.core.arrays import Bools, Floats
+from parsimo.models.distances import smallest
 from parsimo.models.warping import HUGE
 from parsimo.solvers.slsqp import Ellipsoid, Solution, solve
 
@@ -21,7 +22,12 @@ ITERATIONS, WITH_LIMITS, PER_VARIABLE = 5, 6, 0.3
 NEARLY_EXACT, MORE_ITERATIONS = 0.01, 3
 #: The price of breaking a limit by its usual variation, in the objective's: the least, and where none is known.
 LEAST_PRICE, USUAL_PRICE = 0.3, 3.0
+#: With no real variable to mend a small violation, it costs this many times more.
+DISCRETE_SURCHARGE = 10.0
+#: The ways in which integers are rounded, and for how many of them the real variables are solved again.
 ROUNDINGS, RESOLVED = 60, 2
+#: Without real variables the roundings are the best of this many, which lie up to about this many levels away.
+LATTICE, LATTICE_REACH = 2_000, 2.0
 
 
 class Subproblem:
@@ -43,10 +49,14 @@ class Subproblem:
         self._seen = surrogate.relevance.pieces[: PIECES_PER_VARIABLE * run.n_var + MORE_PIECES]
         self._has_rules = run.rules(surrogate.X[:1]).size > 0
 
-    def merits(self, P: Floats, prices: Floats | None = None) -> Floats:
-        count, usual = np.count_nonzero(self._objective), self._unit / self._units
+    def _priced(self, prices: Floats | None) -> Floats:
+        usual = self._unit / self._units
         prices = USUAL_PRICE * usual if prices is None else np.maximum(prices, LEAST_PRICE * usual)
-        penalties = np.maximum(P[:, count:], 0) @ prices[count:].clip(max=HUGE)
+        return np.minimum(prices, HUGE) * (DISCRETE_SURCHARGE if self._run.levels.all() else 1)
+
+    def merits(self, P: Floats, prices: Floats | None = None) -> Floats:
+        count = np.count_nonzero(self._objective)
+        penalties = np.maximum(P[:, count:], 0) @ self._priced(prices)[count:]
         return np.asarray((P[:, :count].max(axis=1) - self._offsets[0] + penalties) / self._unit)
 
     def predicted(self, X: Floats, optimism: float, prices: Floats | None = None) -> Floats:
@@ -102,9 +112,10 @@ class Subproblem:
         """`x` with its integers rounded in many ways, and the real variables solved again for the best."""
         run, moving = self._run, (self._run.levels > 0) & (box[0] < box[1])
         jolts = rng.uniform(-1, 1, (ROUNDINGS, len(x))) * np.linspace(0, 1.2, ROUNDINGS)[:, None]
-        X = run.snap(x + jolts * moving / run.levels.clip(1))
+        X = x + jolts * moving / run.levels.clip(1)
         if run.levels.all():
-            return X
+            return run.snap(np.vstack([X[::4], self._lattice(x, moving, optimism, prices, rng)]))
+        X = run.snap(X)
         X = X[np.sort(np.unique(X, axis=0, return_index=True)[1])]
         chosen = dict.fromkeys([0, *self.predicted(X, optimism, prices).argsort()[:RESOLVED].tolist()])
         solved = []
@@ -112,6 +123,22 @@ class Subproblem:
             there = region._replace(centre=np.where(run.levels, start, region.centre))
             solved.append(self.best_within(start, np.where(run.levels, start, box), there, optimism).x)
         return np.array(solved)
+
+    def _lattice(self, x: Floats, moving: Bools, optimism: float, prices: Floats, rng: Generator) -> Floats:
+        """The designs around x that its slopes favour. A narrow limit may let through only one of hundreds."""
+        levels, shape = self._run.levels, (LATTICE, len(x))
+        moved = moving & (rng.random(shape) < rng.uniform(1, 6, (LATTICE, 1)) / len(x))
+        jolts = rng.normal(size=shape) * moved * rng.uniform(0.3, LATTICE_REACH, (LATTICE, 1))
+        X = (np.floor(x * levels + jolts).clip(0, levels - 1) + 0.5) / levels
+        X = X[np.unique(X @ rng.random(len(x)), return_index=True)[1]]
+        pieces, slopes = self._surrogate.at(x, self._optimism(optimism), self._seen)
+        P, objective = pieces + (X - x) @ slopes.T, self._objective[self._seen]
+        costs = (
+            P[:, objective].max(axis=1)
+            + P[:, ~objective].clip(0) @ self._priced(prices)[self._seen[~objective]]
+        )
+        is_allowed = (self._run.rules(X) <= 0).all(axis=1) if self._has_rules else True
+        return X[smallest(np.where(is_allowed, costs, np.inf), ROUNDINGS)]
 
 
 def rules_at(x: Floats, run: Run) -> tuple[Floats, Floats]:

@@ -20,15 +20,18 @@ from ..surrogate import Surrogate
 from .search import CATCHING_UP, iteration_length
 from .subproblem import Subproblem
 
-FIRST_RADIUS, FINISHED = 0.45, 3e-6
+#: The radius at first and at last, and the widest along the typical axis.
+FIRST_RADIUS, FINISHED, WIDEST = 0.45, 3e-6, 0.7
 #: What a miss leaves of the radius. The models learn from misses too, so it is gentle.
 SHRINK = 0.86
+#: What a success leaves of the radius if its step was shorter than a half of it, and than a tenth.
+AFTER_SHORT, AFTER_TINY = 0.95, 0.7
+#: What a step leaves of the earlier strides and prices.
+STRIDE_FADE, PRICE_FADE = 0.65, 0.3
 #: Optimism is the number of standard deviations by which each output is taken to beat its prediction.
 PLAIN, SAFE, BOLD = 0.0, -1.5, 1.0
 #: A gain of merit below this is none.
 LEAST_GAIN = 1e-6
-#: The models learn from this many points for each variable and a few more, up to the most.
-POINTS_PER_VARIABLE, MORE_POINTS, MOST_POINTS = 10, 8, 130
 CANDIDATES = 40
 
 
@@ -55,38 +58,32 @@ class TrustRegion(NamedTuple):
         return False
 
     def moved(self, centre: Points, run: Run) -> "TrustRegion":
-        """The region reaches as far as the points that tell the slopes there."""
-        if self.centre >= 0 and self.metric is not None:
-            step = centre.X[0] - run.take(np.array([self.centre])).X[0]
-            radius = float(np.clip(np.sqrt(step @ self.metric @ step) / 6, self.radius, FIRST_RADIUS / 4))
-            radius = max(radius, min(self.radius, FIRST_RADIUS))
-            return self._replace(
-                centre=int(centre.id[0]),
-                radius=radius,
-                stride=min(radius, max(self.stride, CATCHING_UP)),
-                misses=0,
-                unjudged=0,
-                news=(),
-            )
-        return self._replace(centre=int(centre.id[0]))
+        """After a long move the region widens, but it never narrows."""
+        if self.metric is None:
+            return self._replace(centre=int(centre.id[0]))
+        step = centre.X[0] - run.take(np.array([self.centre])).X[0]
+        radius = max(self.radius, min(float(np.sqrt(step @ self.metric @ step)) / 6, FIRST_RADIUS / 4))
+        stride = min(radius, max(self.stride, CATCHING_UP))
+        return self._replace(
+            centre=int(centre.id[0]), radius=radius, stride=stride, misses=0, unjudged=0, news=()
+        )
 
     def told(self, points: Points) -> "TrustRegion":
         return self._replace(news=(*self.news, *points.id.tolist()))
 
     def step(self, n: int, context: Context, rng: Generator) -> tuple["TrustRegion", Floats]:
         run = context.run
-        if self.prices is not None and len(self.prices) != len(
-            run.owners
-        ):  # more scenarios have come to bind
-            return self._replace(prices=None).step(n, context, rng)
-        origin = run.take(np.array([self.centre])).X[0]
-        count = min(POINTS_PER_VARIABLE * run.n_var + MORE_POINTS, 2 * run.n_var + 50, MOST_POINTS)
-        transform = None if self.metric is None else np.linalg.cholesky(self.metric)
-        ids = np.union1d(neighbours(run, origin, count, transform), [self.centre, *self.news[-count:]])
-        if (lacking := min(_fewest_points(run), run.budget // 3 + 1) - len(run.done)) > 0:
+        if self.prices is not None and len(self.prices) != len(run.owners):
+            return self._replace(prices=None).step(n, context, rng)  # more scenarios have come to bind
+        origin, count = run.take(np.array([self.centre])).X[0], _training_size(run)
+        if (lacking := _fewest_points(run) - len(run.done)) > 0:
             return self, self._scattered(origin, max(lacking - context.awaited, n), run, rng)
+        nearest = neighbours(
+            run, origin, count, None if self.metric is None else np.linalg.cholesky(self.metric)
+        )
+        ids = np.unique([*nearest, self.centre, *self.news[-count:], *run.failed.id[-2:]])
         fit = partial(Surrogate, run) if self.is_remote else context.surrogate
-        surrogate = fit(np.union1d(ids, run.failed.id[-2:]), origin, self.tuning, local=True)
+        surrogate = fit(ids, origin, self.tuning, local=True)
         context.findings["unexplained"] = surrogate.unexplained
         subproblem = Subproblem(surrogate, run)
         region = self._replace(metric=surrogate.metric(), tuning=surrogate.tuning)
@@ -126,12 +123,13 @@ class TrustRegion(NamedTuple):
         if merits[was] - merits[row] > LEAST_GAIN:
             step = surrogate.X[row] - surrogate.X[was]
             length = float(np.sqrt(step @ self.metric @ step))
-            radius = min(max(KEEP * self.radius, 2 * length), WIDEST * len(step) ** 0.5)
-            radius = min(radius, max(10 * length, self.radius * LAG))
+            radius = min(max(AFTER_SHORT * self.radius, 2 * length), WIDEST * len(step) ** 0.5)
+            radius = min(radius, max(10 * length, self.radius * AFTER_TINY))
             return region._replace(
-                radius=radius, misses=0, stride=max(float(abs(step).max()), FADE * self.stride)
+                radius=radius, misses=0, stride=max(float(abs(step).max()), STRIDE_FADE * self.stride)
             )
-        haste = 1 if self.misses < iteration_length(context.run) else 3
+        haste = 1.0 if self.misses < iteration_length(context.run) else 3
+        haste /= 3 if context.run.levels.all() else 1  # on a lattice, most misses are due to rounding
         shrink = SHRINK ** (haste * results / (results + context.awaited) ** 0.5)
         return region._shrunk(shrink)._replace(misses=self.misses + results)
 
@@ -149,11 +147,10 @@ class TrustRegion(NamedTuple):
             return safe if pending == 1 and safe else rng.uniform(0.3, 2.0) * BOLD
         if self.misses:
             return (PLAIN, safe, BOLD)[self.misses % 3] if safe else BOLD * (self.misses % 2)
-        return (
-            safe
-            if safe and self.optimism > safe and not run.take(np.array([self.centre])).feasible[0]
-            else PLAIN
-        )
+        return safe if self.optimism > safe and not self._is_feasible(run) else PLAIN
+
+    def _is_feasible(self, run: Run) -> bool:
+        return bool(run.take(np.array([self.centre])).feasible[0])
 
     def _region(self, centre: Floats, run: Run) -> Ellipsoid:
         """It always reaches an integer's next values."""
@@ -191,18 +188,19 @@ class TrustRegion(NamedTuple):
                 merits = subproblem.predicted(np.vstack([centre, found]), optimism, prices)
                 design = found[[merits[1:].argmin()]]
                 here = merits[0] if optimism >= 0 else subproblem.predicted(centre[None], PLAIN, prices)[0]
-                if here - merits[1:].min() > LEAST_GAIN or not run.take(np.array([self.centre])).feasible[0]:
+                if here - merits[1:].min() > LEAST_GAIN or not self._is_feasible(run):
                     return search, design
         # Even an optimist sees nothing to gain here.
         return search._shrunk(1 / 4), design
 
 
-PRICE_FADE = 0.3
-KEEP, WIDEST, FADE, LAG = 0.95, 0.7, 0.65, 0.7
-
-
 def _fewest_points(run: Run) -> int:
-    return 3 * run.n_var // 4 + 2
+    return min(3 * run.n_var // 4 + 2, run.budget // 3 + 1)
+
+
+def _training_size(run: Run) -> int:
+    """Many for each of a few variables, since it takes a valley's walls to show its bend."""
+    return min(10 * run.n_var + 8, 2 * run.n_var + 50, 130)
 
 
 def _new(X: Floats, centre: Floats, taken: Floats, run: Run) -> Floats:
