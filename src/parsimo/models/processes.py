@@ -66,7 +66,7 @@ def regression(
     transform of NaN is the straight line, and a value of NaN did not arrive. Where `clipped` is 1 or -1, an
     output of 0 only says that the value is at most or at least 0.
     """
-    present = ~np.isnan(Y).any(axis=2, keepdims=True)
+    present = np.asarray(~np.isnan(Y).any(axis=2, keepdims=True))
     noise = None if present.all() else np.where(present[..., 0], 1, np.inf)
     if noise is not None:
         Y = np.where(present, Y, np.nanmedian(Y, axis=1, keepdims=True))

@@ -27,7 +27,7 @@ def neighbours(run: Run, centre: Floats, count: int, transform: Floats | None = 
     rows = smallest(squares, 3 * count)
     rows = rows[np.argsort(squares[rows], kind="stable")]
     close = squared_distances(U[rows], U[rows]) < CROWDED**2 * squares[rows, None]
-    return ids[rows[~np.tril(close, -1).any(axis=1)][:count]]
+    return np.asarray(ids[rows[~np.tril(close, -1).any(axis=1)][:count]])
 
 
 def spaced(run: Run, centre: Floats | None, count: int, spacing: float, kept: tuple[int, ...]) -> Ints:
@@ -37,7 +37,9 @@ def spaced(run: Run, centre: Floats | None, count: int, spacing: float, kept: tu
     """
     recent = run.done[-MEMORY:]
     points = recent[ranked(recent, run)] + run.failed[-MEMORY:]
-    nearness = -points.id * 1.0 if centre is None else np.vecdot(points.X - centre, points.X - centre)
+    nearness: Floats = (
+        -points.id.astype(float) if centre is None else np.vecdot(points.X - centre, points.X - centre)
+    )
     rows = np.sort(smallest(nearness, 3 * count))
     X = points.X[rows]
     close, crowded = squared_distances(X, X) < spacing**2 * run.n_var, np.zeros(len(rows), bool)

@@ -208,7 +208,8 @@ class Portfolio(Algorithm[State]):
     def start(self, run: Run, rng: Generator) -> State:
         strategies = tuple(entry.strategy for entry in _table(run))
         standing = Incumbent.of(run) if run.n_obj == 1 else Front.of(run)
-        return State(standing, strategies, *np.zeros((3, len(strategies))), {}, {})
+        zeros = np.zeros(len(strategies))
+        return State(standing, strategies, zeros, zeros, zeros, {}, {})
 
     def update(self, state: State, told: Points, run: Run, rng: Generator) -> State:
         standing, gains = state.standing.after(told, run)

@@ -76,8 +76,8 @@ class Surrogate:
         self.has_failures = boundary is not None
         self._caution = np.array([_caution(run) if boundary else 0.0])
         # No move, then a short step up each ordered axis, then one down.
-        steps = self._step * np.eye(run.n_var)[:, self._inputs.ordered]
-        self._moves = np.vstack([0 * steps[:1], steps, -steps])
+        moves = self._step * np.eye(run.n_var)[:, self._inputs.ordered]
+        self._moves = np.vstack([0 * moves[:1], moves, -moves])
         self._shifts = self._moves @ np.eye(run.n_var)[self._inputs.ordered]
 
     def anchor(self, id: int) -> None:
@@ -146,7 +146,7 @@ class Surrogate:
         residuals = squares(*self.tangent(x, 0.0))
         assert residuals is not None
         slopes = (residuals[1 : 1 + len(x)] - residuals[1 + len(x) :]) / (2 * self._step)
-        return np.nan_to_num(slopes @ slopes.T / (np.linalg.norm(slopes @ residuals[0]) + 1e-300))
+        return np.asarray(np.nan_to_num(slopes @ slopes.T / (np.linalg.norm(slopes @ residuals[0]) + 1e-300)))
 
     def tangent(self, x: Floats, optimism: float | Floats) -> tuple[Floats, Floats]:
         """x, a short step up each axis and one down, with the outputs there as their slopes foretell."""
@@ -167,7 +167,7 @@ class Surrogate:
         slopes = np.empty((3, len(x)))
         for scale in self._used:
             slopes[scale] = self._inputs.rescaled(x, scale)[1]
-        return slopes[self._scales][:, self._inputs.ordered]
+        return np.asarray(slopes[self._scales][:, self._inputs.ordered])
 
     def risk(self, X: Floats) -> Floats:
         """Above 0 where a design looks too likely to fail."""
@@ -197,7 +197,7 @@ class Surrogate:
         features = np.empty((3, len(X), self._inputs.size))
         for scale in self._used:
             features[scale] = self._inputs.features(X, scale) - self._offsets[scale]
-        return features[self._scales]
+        return np.asarray(features[self._scales])
 
     def _predict(self, X: Floats, with_doubt: bool) -> tuple[Floats, Floats]:
         means, deviations = self._outputs.predict(self._features(X), with_doubt)

@@ -84,7 +84,7 @@ class Lines(NamedTuple):
         from_end = np.maximum(below, above) * rng.uniform(0, 0.5, size)
         outside = np.where(below > above, from_end, 1 - from_end)
         is_unseen = has_room & (np.maximum(below, above) > UNSEEN) & (~is_open | (rng.random(size) < OUTSIDE))
-        blind = here + signs * np.exp(rng.uniform(*np.log(STEPS), size))
+        blind = here + signs * STEPS[0] * (STEPS[1] / STEPS[0]) ** rng.random(size)
         # Ripples repeat, so a hop that paid along one axis may along another.
         hop = here + signs * rng.choice(self.hops or (np.nan,), size)
         for choice, wanted in [

@@ -104,7 +104,7 @@ class Smoothing(NamedTuple):
             steps = steps[0] @ shape + steps[1] * least
             X = (mean + np.vstack([steps, -steps])).clip(0, 1)
             X = np.where(run.unordered & (rng.random(X.shape) < self.spread), rng.random(X.shape), X)
-            return X[subproblem.predicted(run.snap(X), 0.0).argsort()]
+            return np.asarray(X[subproblem.predicted(run.snap(X), 0.0).argsort()])
 
         for _ in range(GENERATIONS):
             best = ranked(OFFSPRING)[: int(SELECTED * OFFSPRING)]

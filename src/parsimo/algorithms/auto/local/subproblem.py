@@ -52,7 +52,7 @@ class Subproblem:
     def _priced(self, prices: Floats | None) -> Floats:
         usual = self._unit / self._units
         prices = USUAL_PRICE * usual if prices is None else np.maximum(prices, LEAST_PRICE * usual)
-        return np.minimum(prices, HUGE) * (DISCRETE_SURCHARGE if self._run.levels.all() else 1)
+        return np.asarray(np.minimum(prices, HUGE) * (DISCRETE_SURCHARGE if self._run.levels.all() else 1))
 
     def merits(self, P: Floats, prices: Floats | None = None) -> Floats:
         count = np.count_nonzero(self._objective)
@@ -138,7 +138,7 @@ class Subproblem:
             + P[:, ~objective].clip(0) @ self._priced(prices)[self._seen[~objective]]
         )
         is_allowed = (self._run.rules(X) <= 0).all(axis=1) if self._has_rules else True
-        return X[smallest(np.where(is_allowed, costs, np.inf), ROUNDINGS)]
+        return np.asarray(X[smallest(np.where(is_allowed, costs, np.inf), ROUNDINGS)])
 
 
 def rules_at(x: Floats, run: Run) -> tuple[Floats, Floats]:

@@ -78,9 +78,8 @@ class TrustRegion(NamedTuple):
         origin, count = run.take(np.array([self.centre])).X[0], _training_size(run)
         if (lacking := _fewest_points(run) - len(run.done)) > 0:
             return self, self._scattered(origin, max(lacking - context.awaited, n), run, rng)
-        nearest = neighbours(
-            run, origin, count, None if self.metric is None else np.linalg.cholesky(self.metric)
-        )
+        transform = None if self.metric is None else np.asarray(np.linalg.cholesky(self.metric), float)
+        nearest = neighbours(run, origin, count, transform)
         ids = np.unique([*nearest, self.centre, *self.news[-count:], *run.failed.id[-2:]])
         fit = partial(Surrogate, run) if self.is_remote else context.surrogate
         surrogate = fit(ids, origin, self.tuning, local=True)
@@ -107,7 +106,7 @@ class TrustRegion(NamedTuple):
             [np.linalg.qr(rng.normal(size=(run.n_var,) * 2))[0] for _ in range(count // run.n_var + 1)]
         )
         X = origin + np.maximum(self.radius, cell_widths(run) * run.n_var**0.5 / 2) * directions[:count]
-        return np.where(run.unordered, rng.random(X.shape), 1 - abs(1 - abs(X)))
+        return np.asarray(np.where(run.unordered, rng.random(X.shape), 1 - abs(1 - abs(X))))
 
     def _judged(self, surrogate: Surrogate, subproblem: Subproblem, context: Context) -> "TrustRegion":
         """Move the centre to the design of best merit, and resize the region."""
