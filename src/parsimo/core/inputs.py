@@ -24,15 +24,12 @@ class Inputs:
         #: The keywords of every run.
         self.names = [*self._space.layout.names, *self._scenarios.names]
         self._seed_is_free, self._in_signature = "seed" not in self.names, has_seed_parameter(function)
+        self.is_design_alone = not self._scenarios.names and not self.takes_seed
 
     @property
     def takes_seed(self) -> bool:
         """A simulator whose signature does not tell has an attribute of this name."""
         return self._seed_is_free and bool(getattr(self._function, "takes_seed", self._in_signature))
-
-    @property
-    def is_design_alone(self) -> bool:
-        return not self._scenarios.names and not self.takes_seed
 
     def one(self, run: Floats) -> dict[str, Any]:
         """The keywords for one run."""

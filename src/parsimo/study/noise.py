@@ -16,7 +16,7 @@ def note_noise(record: Record, told: Ints | None = None) -> None:
     has_imports = record.n_proposed < len(record.X)
     if told is not None:
         has_imports = has_imports and bool((record.origin.view[told] != Origin.PROPOSED.value).any())
-        if not has_imports and not (tests and told.min() <= tests[-1][1]):
+        if not has_imports and not (tests and (told[0] if len(told) == 1 else told.min()) <= tests[-1][1]):
             return
     results, pairs = record.results.view, np.array(tests, np.intp).reshape(-1, 2)
     pairs = record.result_row.view[pairs]
