@@ -41,7 +41,7 @@ LONG_RUN = 1_000
 #: The weight of the local search that does not suit the problem. It gets its turn when the other stalls.
 SECOND = 0.11
 #: In iterations: how much of the end of a run is kept for the local searches.
-POLISH = 2.5
+POLISH = 3.5
 #: The weight that ripples add to the strategies for them, and what limits or structure leave of it.
 RIPPLED, STRUCTURED = 2.4, 0.2
 

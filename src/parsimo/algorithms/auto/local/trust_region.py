@@ -33,6 +33,18 @@ PLAIN, SAFE, BOLD = 0.0, -1.5, 1.0
 #: A gain of merit below this is none.
 LEAST_GAIN = 1e-6
 CANDIDATES = 40
+#: The models take one step of likelihood search for each new result, up to this many.
+MOST_TUNING_STEPS = 6
+#: The designs that run beside a step, in turn: the optimism of each, and its share of the radius.
+COMPANIONS = [
+    (SAFE, 1.0),
+    (PLAIN, 0.4),
+    (BOLD, 1.0),
+    (SAFE / 2, 2.0),
+    (BOLD, 0.4),
+    (2 * BOLD, 0.15),
+    (2 * BOLD, 0.7),
+]
 
 
 class TrustRegion(NamedTuple):
@@ -82,23 +94,24 @@ class TrustRegion(NamedTuple):
         nearest = neighbours(run, origin, count, transform)
         ids = np.unique([*nearest, self.centre, *self.news[-count:], *run.failed.id[-2:]])
         fit = partial(Surrogate, run) if self.is_remote else context.surrogate
-        surrogate = fit(ids, origin, self.tuning, local=True)
+        surrogate = fit(ids, origin, self.tuning, min(max(len(self.news), 1), MOST_TUNING_STEPS), local=True)
         context.findings["unexplained"] = surrogate.unexplained
         subproblem = Subproblem(surrogate, run)
         region = self._replace(metric=surrogate.metric(), tuning=surrogate.tuning)
         region = region._judged(surrogate, subproblem, context)
         surrogate.anchor(region.centre)
-        centre, pending = surrogate.X[surrogate.ids == region.centre][0], run.pending.X[-count:]
-        surrogate.believe(pending)
-        X = pending[:0]
-        for _ in range(n):
-            optimism = region._optimism(context.awaited + len(X), context, rng)
-            region, x = region._chosen(centre, optimism, subproblem, np.vstack([pending, X]), run, rng)
-            X = np.vstack([X, x])
-            if not len(x) or len(X) == n:
-                break
-            surrogate.believe(x)
-        return region._replace(unjudged=region.unjudged + len(X)), X
+        centre, taken = context.design(region.centre), run.pending.X[-count:]
+        plans = region._plans(n, context, rng)
+        first, believed = len(taken), 0
+        for optimism, share in sorted(plans, key=lambda plan: plan[0] > 0):
+            if optimism > 0:  # the doubt that caution heeds is still there, but no longer worth a look
+                surrogate.believe(taken[believed:])
+                believed = len(taken)
+            scaled = region._replace(radius=share * region.radius)
+            stepped, x = scaled._chosen(centre, optimism, subproblem, taken, run, rng)
+            region = region if len(taken) > first or (context.awaited and share != 1) else stepped
+            taken = np.vstack([taken, x])
+        return region._replace(unjudged=region.unjudged + len(taken) - first), taken[first:]
 
     def _scattered(self, origin: Floats, count: int, run: Run, rng: Generator) -> Floats:
         """The first designs, at right angles to each other."""
@@ -136,14 +149,20 @@ class TrustRegion(NamedTuple):
         radius = self.radius * factor
         return self._replace(radius=radius, stride=self.stride * factor * (radius > FINISHED))
 
-    def _optimism(self, pending: int, context: Context, rng: Generator) -> float:
+    def _plans(self, n: int, context: Context, rng: Generator) -> list[tuple[float, float]]:
+        """Each design's optimism and share of the radius."""
+        plans = [(self._optimism(context), 1.0), *COMPANIONS]
+        if not context.run.n_con:  # caution has no meaning
+            plans = [plans[0], (BOLD / 2, 2.0), *[(abs(optimism), share) for optimism, share in plans[2:]]]
+        start = int(rng.integers(len(plans))) if context.awaited else 0
+        return [plans[(start + turn) % len(plans)] for turn in range(n)]
+
+    def _optimism(self, context: Context) -> float:
         """After a miss, step safely inside the limits; after two, go where the models know least."""
         run = context.run
         safe = SAFE if run.n_con else PLAIN
         if context.left <= 2:
             return 1.3 * safe
-        if pending:
-            return safe if pending == 1 and safe else rng.uniform(0.3, 2.0) * BOLD
         if self.misses:
             return (PLAIN, safe, BOLD)[self.misses % 3] if safe else BOLD * (self.misses % 2)
         return safe if self.optimism > safe and not self._is_feasible(run) else PLAIN
