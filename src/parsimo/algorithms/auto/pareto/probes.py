@@ -53,7 +53,7 @@ class Probes(NamedTuple):
         return int(np.count_nonzero(self.serials == 0))
 
     def awaited(self, pending: Floats) -> Bools:
-        return np.isin(self.serials, pending[pending > 0]) | (self.serials == 0)
+        return np.isin(self.serials, np.append(pending[pending > 0], 0))
 
     def designs(self, origin: Floats, rows: Ints) -> Floats:
         X, moves = np.tile(origin, (len(rows), 1)), rows - len(self.whole)
