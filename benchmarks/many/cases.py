@@ -64,7 +64,7 @@ class Case(NamedTuple):
             )
         if self.name in SAMO_COBRA:
             return ps.hypervolume(F, SAMO_COBRA[self.name][0])
-        return ps.igd(F, problem.reference_front())
+        return ps.igd(F, ps.get_problem(self.name, n_obj=self.n_obj).reference_front())
 
     def label(self):
         variant, size = [self.variant] * (self.variant != "plain"), [f"D={self.n_var}"] * bool(self.n_var)
@@ -109,7 +109,8 @@ def variant(name, n_obj, kind, instance, n_var=None):
     elif kind == "mixed":
         formula = partial(_mixed, shifted.function, _rotation(plain.n_var, rng), high)
     elif kind == "noisy":
-        formula = partial(_noisy, shifted.function, rng)
+        noisy = partial(_noisy, shifted.function, rng)
+        return ps.Problem.from_function(noisy, bounds.tolist(), n_obj, vectorized=True)
     else:
         order = rng.permutation(plain.n_var)
         formula, bounds = (lambda X: shifted.function(X[:, np.argsort(order)])), bounds[order]
