@@ -159,18 +159,17 @@ def constrained(results):
 
 
 def paper(results):
-    floor, rows = cache(cases.Case.floor), []
-    for case in cases.PAPER:
-        least = floor(case._replace(variant="plain"))
-        rows.append(
-            [case.label(), least, float(case.published()), results.best_peer(case, 1), results.median(case)]
-        )
-    least, published, peer, ours = np.array([row[1:] for row in rows]).T
+    floor = cache(cases.Case.floor)
+    rows = [
+        [case.label(), floor(case._replace(variant="plain")), float(case.published()), results.median(case)]
+        for case in cases.PAPER
+    ]
+    least, published, ours = np.array([row[1:] for row in rows]).T
     summary = (
         f"`auto` is within 5% of the floor in **{(ours <= NEAR_FLOOR * least).sum()} of {len(rows)}** cases, and no "
-        f"worse than the paper and the peers in {(ours <= np.minimum(published, peer)).sum()}."
+        f"worse than the paper in {(ours <= published)[np.isfinite(published)].sum()} of {np.isfinite(published).sum()}."
     )
-    table("paper", ["Problem", "Floor", "Paper", "Best peer", "`auto`"], rows, summary)
+    table("paper", ["Problem", "Floor", "Paper", "`auto`"], rows, summary)
 
 
 def structure(results):

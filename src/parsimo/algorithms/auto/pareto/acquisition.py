@@ -32,6 +32,8 @@ REACH, POLISHING_STEPS, POLISHED = 0.25, 8, 3
 TETHER = 6.0
 #: Polishing heeds this many of the nearest limits, and one more for each variable.
 MOST_LIMITS = 40
+#: How many designs count as the latest, and the share of a limit's typical size by which a near miss breaks it.
+LATEST, NEAR_MISS = 12, 0.1
 
 
 class Temper(NamedTuple):
@@ -93,6 +95,19 @@ def _training(elites: Points, run: Run) -> Ints:
     return points.id[farthest_first(points.X, TRAINING, rows)]
 
 
+def _omens(surrogate: Surrogate, G: Floats, wary: bool, run: Run) -> tuple[Floats, Floats]:
+    """Designs to keep away from, and the others. Nearness to them counts where the models may see no pattern.
+
+    That is so for failures, and for broken limits once most of the latest designs broke one by far.
+    """
+    typical, failed = np.median(abs(G), axis=0), run.failed.X[-TRAINING:]
+    latest = (run.done.G[-LATEST:] > NEAR_MISS * typical).any(axis=1)
+    broken, feasible = (G > NEAR_MISS * typical).any(axis=1), (G <= 0).all(axis=1)
+    if wary and feasible.any() and latest.sum() > 0.7 * LATEST:
+        return np.vstack([failed, surrogate.X[broken]]), surrogate.X[~broken]
+    return failed, surrogate.X
+
+
 class Acquisition:
     """One proposal's search on the surrogate. Its objectives Z are normalized."""
 
@@ -115,6 +130,7 @@ class Acquisition:
         # A limit that is reported as a violation shows its shape only to designs that break it.
         self._hidden = (G.min(axis=0) == 0) & G.any(axis=0)
         self._heeded = ~(self._hidden & (rng.random(run.n_con) < temper.defiance))
+        self._warnings, self._assurances = _omens(surrogate, G, temper is SOBER, run)
         # A front that has no extent yet in some objective would never be given one, so the data's spread helps.
         (ideal, scale), spread = Normalizer.of(leaders), np.quantile(F, temper.breadth, axis=0) - low
         if rng.random() < WHOLE_SHARE:
@@ -155,13 +171,10 @@ class Acquisition:
         return self._normalized(np.maximum(F, floors)), log_weight
 
     def _log_success(self, X: Floats) -> Floats | float:
-        """Where the surrogate sees no pattern in the failures, the nearest results still warn."""
-        if not len(failed := self._run.failed[-TRAINING:]):
+        if not len(self._warnings):
             return 0.0
-        failure, success = (
-            squared_distances(X, A).min(axis=1) + 1e-12 for A in (failed.X, self._surrogate.X)
-        )
-        return np.asarray(-3 * np.log1p((success / failure) ** 2) - 10 * (self._surrogate.risk(X) > 0))
+        bad, good = (squared_distances(X, A).min(axis=1) + 1e-12 for A in (self._warnings, self._assurances))
+        return np.asarray(-3 * np.log1p((good / bad) ** 2) - 10 * (self._surrogate.risk(X) > 0))
 
     def _worth(self, Z: Floats, log_weight: Floats) -> Floats:
         gains = self._volume.log_gains(Z.reshape(-1, Z.shape[2])).reshape(len(Z), -1)
