@@ -165,9 +165,10 @@ def paper(results):
         for case in cases.PAPER
     ]
     least, published, ours = np.array([row[1:] for row in rows]).T
+    listed = np.isfinite(published)
     summary = (
         f"`auto` is within 5% of the floor in **{(ours <= NEAR_FLOOR * least).sum()} of {len(rows)}** cases, and no "
-        f"worse than the paper in {(ours <= published)[np.isfinite(published)].sum()} of {np.isfinite(published).sum()}."
+        f"worse than the paper in {(ours <= published)[listed].sum()} of {listed.sum()}."
     )
     table("paper", ["Problem", "Floor", "Paper", "`auto`"], rows, summary)
 

@@ -102,7 +102,7 @@ def _omens(surrogate: Surrogate, G: Floats, wary: bool, run: Run) -> tuple[Float
     """
     typical, failed = np.median(abs(G), axis=0), run.failed.X[-TRAINING:]
     latest = (run.done.G[-LATEST:] > NEAR_MISS * typical).any(axis=1)
-    broken, feasible = (G > NEAR_MISS * typical).any(axis=1), (G <= 0).all(axis=1)
+    broken, feasible = (NEAR_MISS * typical < G).any(axis=1), (G <= 0).all(axis=1)
     if wary and feasible.any() and latest.sum() > 0.7 * LATEST:
         return np.vstack([failed, surrogate.X[broken]]), surrogate.X[~broken]
     return failed, surrogate.X
