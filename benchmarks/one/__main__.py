@@ -117,7 +117,7 @@ def all_tables(groups, runs):
     for name, cases in groups.items():
         methods = tables.methods_of(cases, runs)
         if methods := [method for method in methods if name not in SUITES or not method.startswith("auto-")]:
-            yield name, tables.by_case(cases, runs, methods)
+            yield name, tables.by_case(name, cases, runs, methods)
 
 
 def main():

@@ -52,9 +52,9 @@ def _cell(runs):
     return f"{count:.0f}" if count < np.inf else f"({np.median([best(run) for run in runs]):.5g})"
 
 
-def by_case(cases, runs, methods):
+def by_case(title, cases, runs, methods):
     """Median evaluations to the target; in brackets, the median best value where that was not reached."""
-    rows = [["Case", "Budget", *methods]]
+    rows = [[title, "Budget", *methods]]
     rows += [
         [case.name, case.budget, *(_cell(runs[case.name, method]) for method in methods)] for case in cases
     ]
@@ -68,8 +68,8 @@ def by_case(cases, runs, methods):
         ratios = np.exp(np.log(np.minimum(counts[0], budgets) / np.minimum(counts, budgets)).mean(axis=1))
         halves = [f"{sum(row <= budgets)} / {sum(row <= budgets / 2)}" for row in counts]
         rows.append(["Reached / in half the budget", "", *halves])
-        title = f"Evaluations of {methods[0]} over these: geometric mean, a miss as the budget"
-        rows.append([title, "", *(f"{ratio:.2f}" for ratio in ratios)])
+        label = f"Evaluations of {methods[0]} over these: geometric mean, a miss as the budget"
+        rows.append([label, "", *(f"{ratio:.2f}" for ratio in ratios)])
     return [*rows, ["Own ms an evaluation (worst)", "", *(_time(cases, method, runs) for method in methods)]]
 
 
