@@ -1,4 +1,4 @@
-"""Long logs, and the examples on their real programs: python benchmarks/simulators.py logs|examples"""
+"""Long logs, and the examples on their real programs: python benchmarks/simulators.py logs|examples [SEEDS]"""
 
 import json
 import shutil
@@ -22,7 +22,7 @@ LOGS = {
 }
 #: The least known for each, where there is one.
 EXAMPLES = {"beam": "", "cantilever": 247.90, "airfoil": "", "opamp": 0.26895, "amplifier": "", "diode": ""}
-SEEDS = range(3)
+SEEDS = range(int(sys.argv[2]) if len(sys.argv) > 2 else 1)
 
 
 def logs(folder):
