@@ -218,11 +218,12 @@ def test_a_finished_study_of_format_1_takes_a_new_question_and_goes_on(cli):
     shutil.copy(fixtures / "format-1-finished.db", "run.db")
     assert cli("export", "run.db").out == (fixtures / "format-1-finished.csv").read_text()
     before = ps.load("run.db")
+    assert version() == 1  # reading changes nothing
     variables = before.definition.space.declared
     result = ps.minimize(
         ps.Problem(simulate, variables, minimize="mass", constraints="gain >= 6"), study="run.db"
     )
-    assert (len(result.history), version()) == (24, 1)
+    assert len(result.history) == 24
     for budget, limit in ((26, "gain >= 6"), (28, "heat <= 0.3")):
         ps.minimize(
             ps.Problem(simulate, variables, minimize="mass", constraints=limit), budget, study="run.db"
