@@ -49,7 +49,7 @@ def solve(
     An axis with `low == high` stays fixed. `hessian`, an estimate of the objective's over the length of its
     gradient, saves iterations. The objective is the highest of the first `pieces` rows.
     """
-    from scipy.optimize import minimize
+    from scipy.optimize import Bounds, minimize
 
     start = start.clip(low, high)
     free = np.flatnonzero(low < high)
@@ -70,7 +70,8 @@ def solve(
             np.eye(n) + bend * _length(jacobian[0]) / _length(jacobian[0, free] @ basis)
         )
     slopes = np.linalg.norm(jacobian[:, free] @ basis, axis=1)
-    scale = 1 / (slopes + 1e-6 * slopes.max() + 1e-30)
+    slopes[1 + above :] += abs(values[1 + above :]) / 10  # a far, flat limit would otherwise look enormous
+    scale = 1 / (slopes + 1e-9 * slopes.max() + 1e-30)
     scale[: 1 + above] = scale[: 1 + above].min()
     walls = np.linalg.norm(basis, axis=1)
     room = np.concatenate([(start - low)[free], (high - start)[free]]) / np.tile(walls, 2)
@@ -115,18 +116,25 @@ def solve(
             latest[key] = (rows, slopes) if is_defined else (np.full(size, 1e9), template)
         return latest[key]
 
+    # The ellipsoid has no slope at its centre, so only a box holds the first step near it.
+    extent = (
+        np.full(n, np.inf)
+        if region is None
+        else 1.2 * np.sqrt(np.linalg.inv(basis.T @ metric @ basis).diagonal())
+    )
+    lower = np.concatenate([-extent, np.zeros(len(broken)), [-np.inf] * bool(above)])
     found = minimize(  # type: ignore[call-overload]
         lambda u: scaled(u)[0][0],
         first,
         jac=lambda u: scaled(u)[1][0].copy(),
         method="SLSQP",
-        bounds=[(0 if n <= i < n + len(broken) else None, None) for i in range(len(first))]
-        if len(broken)
-        else None,
+        bounds=Bounds(lower, np.append(extent, np.full(len(first) - n, np.inf))),
         constraints={"type": "ineq", "fun": lambda u: -scaled(u)[0][1:], "jac": lambda u: -scaled(u)[1][1:]},
         options={"maxiter": iterations, "ftol": TOLERANCE},
     )
     x = point(np.nan_to_num(found.x))
+    if region is not None and (length := region.lengths(x)) > 1.05:  # the iterations ran out
+        x[free] = (region.centre + (x - region.centre) / length)[free]
     # The bounds are rows here, and hold only to rounding.
     reach = np.zeros(len(x))
     reach[free] = 1e-8 * walls

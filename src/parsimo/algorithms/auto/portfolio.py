@@ -104,6 +104,7 @@ def _for_smoothing(context: Context) -> float:
     found = context.findings
     rippled = RIPPLED * found.get("ripples", 0) * (1 - 0.6 * found.get("additivity", 0))
     weight = 0.12 + 0.3 * _rising(context.run.n_var / 10, 4) + rippled
+    weight *= 0.1 + 0.9 * _modelling(context.run)
     return weight * max(_unstructured(context) * (1 - _plenty(context.run)), STRUCTURED)
 
 
@@ -217,7 +218,9 @@ class Portfolio(Algorithm[State]):
         fruitless = state.fruitless.copy()
         for source in np.unique(sources[sources < len(strategies)]).astype(int).tolist():
             own = sources == source
-            strategies[source] = strategies[source].update(told[own], Context(run, standing, source, {}, {}))
+            strategies[source] = strategies[source].update(
+                told[own], Context(run, standing, source, {}, state.findings)
+            )
             rates[source] += gains[own].mean() * (1 - _fade(int(own.sum()), run))
             fruitless[source] *= 1 - min(gains[own].max(), 1)
         return state._replace(
@@ -225,7 +228,9 @@ class Portfolio(Algorithm[State]):
         )
 
     def propose(self, state: State, run: Run, n: int, rng: Generator) -> Proposal:
-        state = state._replace(metrics=dict(state.metrics), findings=dict(state.findings))
+        state = state._replace(
+            metrics=dict(state.metrics), findings=state.findings | {"modelling": _modelling(run)}
+        )
         sources = np.arange(len(state.strategies))
         contexts = [
             Context(run, state.standing, source, state.metrics, state.findings) for source in sources.tolist()

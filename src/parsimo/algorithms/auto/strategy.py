@@ -39,7 +39,8 @@ class Context:
     source: int
     #: What the surrogates have learnt of the objective's valleys. Each fit through `surrogate` adds to it.
     metrics: Metrics
-    #: What strategies have found out about the problem, each from 0 to 1. `propose` may add to it.
+    #: What strategies have found out about the problem, each from 0 to 1. `propose` may add to it. The
+    #: portfolio adds `modelling`: how far a model for each design still pays for its time.
     findings: dict[str, float]
 
     @cached_property

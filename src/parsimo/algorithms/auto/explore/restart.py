@@ -17,7 +17,7 @@ from ..local.trust_region import TrustRegion
 from ..neighbours import MEMORY
 from ..strategy import Context
 
-#: Up to this many variables the rival is a trust region, and beyond them finite differences.
+#: Up to this many variables the rival is a trust region, and beyond them, or late in a long run, finite differences.
 FEW_VARIABLES = 24
 #: The best designs among which starts are sought, and the starts and optima that are remembered.
 CANDIDATES, REMEMBERED = 400, 60
@@ -68,7 +68,7 @@ class Restart(NamedTuple):
     def _search(self, context: Context, rng: Generator) -> LocalSearch | None:
         """The next rival's, unless more scouts are needed first."""
         run = context.run
-        if run.n_var > FEW_VARIABLES:
+        if not _is_modelled(context):
             if self.scouts:
                 return QuasiNewton(self.scouts[-1], 0.0, stride=0.01)
             leap = QuasiNewton(int(context.elites.id[0]), LEAP_WIDTH, leap=True)
@@ -91,6 +91,10 @@ class Restart(NamedTuple):
         room[0] = 0
         row = (room >= APART * room.max()).argmax()
         return int(points.id[row]), float(room[row])
+
+
+def _is_modelled(context: Context) -> bool:
+    return context.run.n_var <= FEW_VARIABLES and context.findings["modelling"] > 0.5
 
 
 def _scouts(n: int, context: Context, rng: Generator) -> Floats:

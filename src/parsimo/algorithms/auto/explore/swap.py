@@ -45,11 +45,10 @@ class Swap(NamedTuple):
         if self.rival:
             return self._replace(rival=self.rival.told(told))
         start, starts = int(told.id[0]), (*self.starts, *told.id.tolist())[-REMEMBERED:]
-        if run.n_var == 1 or (run.n_var > MOST_VARIABLES and not run.unordered[self.axis]):
+        is_modelled = run.n_var <= MOST_VARIABLES and context.findings["modelling"] > 0.5
+        if run.n_var == 1 or not (is_modelled or run.unordered[self.axis]):
             return self._replace(starts=starts)
-        search = (
-            TrustRegion(start, 0.15, self.axis) if run.n_var <= MOST_VARIABLES else QuasiNewton(start, 0.0)
-        )
+        search = TrustRegion(start, 0.15, self.axis) if is_modelled else QuasiNewton(start, 0.0)
         return self._replace(starts=starts, rival=Rival(search))
 
     def propose(self, n: int, context: Context, rng: Generator) -> Proposal:
