@@ -9,12 +9,15 @@ from parsimo.core.arrays import Bools, Floats, Ints
 
 from .classification import latent_fit
 from .covariance import Covariance, Kernel, cauchy
+from .distances import distances
 from .warping import HUGE, Warp, candidate_warps, straight_warps
 
 #: The log likelihood by which a transform must beat the straight line.
 WARP_COST = 2.0
 #: In a local model, how many times the noise's variance grows by the edge of the nearest points.
 REMOTE_NOISE = 1000.0
+#: A point that reports no violation is taken to lie this share of the way inside, from the nearest that does.
+DEPTH = 0.6
 #: A kernel that many outputs share learns from about this many of them.
 TUNING_COLUMNS = 32
 #: The kernel's shares for labels: a boundary is taken to be nearly a plane until it proves otherwise.
@@ -88,9 +91,12 @@ def regression(
         if hidden:
             T = standard.copy()
             for k, column in hidden:
-                T[k, :, column] = _imputed(
-                    T[k, :, column], (Y[k, :, column] == 0) & present[k, :, 0], clipped[k, column], white[k]
-                )
+                y, seen = Y[k, :, column], present[k, :, 0]
+                if local:
+                    T[k, :, column] -= (
+                        clipped[k, column] * _depths(covariance.Z[k], abs(y) * seen, seen) / np.std(y)
+                    )
+                T[k, :, column] = _imputed(T[k, :, column], (y == 0) & seen, clipped[k, column], white[k])
         residuals = white @ T
         if steps:
             kernels = covariance.improved(white, residuals[..., sample])
@@ -99,11 +105,11 @@ def regression(
     volume = np.log(white.diagonal(axis1=1, axis2=2) + ~present[..., 0]).sum(axis=1)
     evidence = _likelihoods(residuals[..., sample], units, present).mean(axis=1) + volume
     # The doubt is sized by leave-one-out errors near the origin: few outputs are equally rough everywhere.
-    weights, distances = (
+    weights, squares = (
         residuals.mT @ white,
         np.where(present[..., 0], np.vecdot(covariance.Z, covariance.Z), np.inf),
     )
-    near = (distances.argsort(axis=1).argsort(axis=1) < U.shape[2] + 3) & present[..., 0]
+    near = (squares.argsort(axis=1).argsort(axis=1) < U.shape[2] + 3) & present[..., 0]
     shares = near / ((white * white).sum(axis=1) + 1e-300) / near.sum(axis=1, keepdims=True)
     deviation = np.sqrt(np.vecdot(weights * weights, shares[:, None]))
     return Processes.of(covariance, white, weights, *warp, mean, unit, deviation), evidence, kernels
@@ -141,6 +147,17 @@ def _rewarp(warp: Warp, Y: Floats, columns: Ints, allowed: Bools, white: Floats,
         centres[best].reshape(count, -1),
         widths[best].reshape(count, -1),
     )
+
+
+def _depths(Z: Floats, violations: Floats, present: Bools) -> Floats:
+    """How far inside its limit each point is taken to lie at least: more with its distance from any that break it."""
+    outside, inside = violations > 0, (violations == 0) & present
+    depths = np.zeros(len(Z))
+    if outside.any() and inside.any():
+        gaps = distances(Z[inside], Z[outside]) + 1e-100
+        slopes = violations[outside] / gaps.min(axis=0)
+        depths[inside] = DEPTH * gaps.min(axis=1) * np.median(slopes)
+    return depths
 
 
 def _imputed(t: Floats, hidden: Bools, side: int, white: Floats) -> Floats:
