@@ -198,8 +198,14 @@ class Run:
         result = ps.load(self.folder / "study.db")
         # The last runs may be too few for another design in every scenario.
         assert len(set(result.history.id)) == len(result.history) > BUDGET - 10
-        assert not (self.folder / "study.db-inbox").exists()
-        unpaid = sum(failure.kind == "machine" for failure in result.history.failures.values())
+        lost = {id for id, failure in result.history.failures.items() if failure.kind == "machine"}
+        left = {file.name for file in self.folder.glob("study.db-inbox/*/*")}
+        assert left.isdisjoint(map(str, {*result.history.id.tolist(), "reserve"} - lost)), (
+            f"in the inbox: {left}"
+        )
+        if lost or left:
+            print(f"Lost on every attempt: {lost}; left in the inbox: {left}", flush=True)
+        unpaid = len(lost)
         return len((self.folder / "paid").read_text().splitlines()) - len(result.history) + unpaid
 
     def close(self):

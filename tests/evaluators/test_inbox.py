@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 from distributed import LocalCluster
 from numpy.testing import assert_equal
-from support import line, wait_until
+from support import line, minimize, wait_until
 
 import parsimo as ps
 from parsimo.core.outcome import read_outputs
@@ -88,3 +89,16 @@ def test_a_result_comes_back_exactly_and_only_for_its_own_run():
         (back.Y, back.failures, back.extras, back.sizes), (wanted.Y, wanted.failures, wanted.extras, {"y": 2})
     )
     assert not Inbox.beside(Path("run.db"), "another", definition).read()
+
+
+def test_a_result_that_was_lost_on_its_way_home_is_not_paid_for_again(tmp_path, monkeypatch):
+    def simulate(x):
+        (tmp_path / f"paid-{os.urandom(4).hex()}").touch()
+        return time.sleep(0.01) or x
+
+    monkeypatch.setattr("parsimo.evaluators.dask.Dask._receive", lambda *_: 1 / 0)
+    options = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, processes=False, **options) as cluster, cluster.get_client() as client:
+        history = minimize(line(simulate), 1, client=client, study="run.db").history
+    assert_equal(history.F, history.X)
+    assert len(history) == len(list(Path().glob("paid-*"))) == 1

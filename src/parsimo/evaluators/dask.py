@@ -101,9 +101,12 @@ class Dask(Remote):
             still_queued = []
             for task, earliest in self._queue:
                 worker = max(self._threads, key=free.__getitem__, default=None)
+                can_start = worker and free[worker] > 0 and time.monotonic() >= earliest
+                if can_start and task.attempt > 1 and self._job.inbox:  # it may have ended as its worker left
+                    self._recovered.add(self._job.inbox.read(task.ids[0]))
                 if recovered := self._recovered.take(task):
                     self._arrive(recovered)
-                elif worker and free[worker] > 0 and time.monotonic() >= earliest:
+                elif worker and can_start:
                     free[worker] -= 1
                     self._place(task, worker)
                 else:

@@ -70,8 +70,8 @@ class Inbox:
                 (folder / _RESERVE).unlink(missing_ok=True)
                 (folder / str(ids[0])).write_text(text)
 
-    def read(self) -> list[str]:
-        return _read(self.folder.glob("[0-9]*"))
+    def read(self, id: int | None = None) -> list[str]:
+        return _read(self.folder.glob("[0-9]*") if id is None else [self.folder / str(id)])
 
     def read_spilled(self, ids: Collection[int]) -> list[str]:
         """Anyone can write to a temporary folder, so only this user's counts."""
