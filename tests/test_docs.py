@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 from types import ModuleType
 
@@ -29,6 +30,11 @@ def test_python_blocks_run(page, monkeypatch):
     monkeypatch.setitem(sys.modules, "__main__", module)
     for block in blocks(page, "python"):
         exec(compile(block, str(page), "exec"), vars(module))
+
+
+@pages_with("toml")
+def test_toml_blocks_parse(page):
+    assert all(map(tomllib.loads, blocks(page, "toml")))
 
 
 @pages_with("console")
