@@ -23,6 +23,8 @@ from .view import highest
 PATIENCE, LATE_PATIENCE, LATE = 2.5, 1.0, 0.25
 #: The share of the scenarios that scout in each check.
 SCOUTS = 0.04
+#: Before so many designs for each variable and two more, the transfer errs too much for margins to help.
+MATURE = 8
 
 
 class Check(NamedTuple):
@@ -96,7 +98,8 @@ class Schedule(NamedTuple):
         return Check(design, due[~issued[due]], False)
 
     def wants_answer(self, now: Situation) -> bool:
-        return now.spent >= self.complete_at or now.left < LATE * now.budget + now.count
+        is_mature = len(now.view.done) >= MATURE * (now.run.n_var + 2) or now.run.n_obj > 1
+        return (is_mature and now.spent >= self.complete_at) or now.left < LATE * now.budget + now.count
 
     def after(self, check: Check, now: Situation) -> "Schedule":
         is_late, is_first = now.left < LATE * now.budget + now.count, not len(now.plan.anchors)

@@ -15,7 +15,7 @@ from parsimo.core.algorithm import AGAIN, SCENARIO, Algorithm, Proposal, Run
 from parsimo.core.arrays import Floats, Ints
 
 from .checks import Check, Schedule
-from .planning import backfill, first_plan, replanned
+from .planning import backfill, first_plan, replanned, without_timid
 from .situation import Situation
 from .view import Plan, View
 
@@ -64,6 +64,7 @@ class OverScenarios(Algorithm[State]):
             plan = replanned(now, check.design, check.is_stuck)._replace(
                 is_careful=state.schedule.wants_answer(now)
             )
+            plan = without_timid(now, plan, check.design, check.is_stuck)
             runs, state = backfill(now, check.design, plan.working), self._after(plan, state, now, rng)
             now = now.under(plan)
             if len(runs):

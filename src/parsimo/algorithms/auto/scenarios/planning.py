@@ -5,13 +5,15 @@ import numpy as np
 from parsimo.core.algorithm import Run
 from parsimo.core.arrays import Floats, Ints
 
-from .sheet import in_order
+from .review import Review
 from .situation import Situation
 from .transfer import MOST_ANCHORS
 from .view import Plan, highest
 
-#: For each variable and two more: the designs that a search would like, can do with, and cannot do without.
-AMPLE, ENOUGH, SCANT = 24, 9, 5
+#: For each variable and two more: the designs that a search would like, and that it can do with.
+AMPLE, ENOUGH = 22, 9
+#: And those after which it is past its first wild steps.
+SETTLED = 4
 #: A scenario joins the working ones when the transfer has lately missed this share of what its pieces did.
 MISFIT = 0.45
 #: With noise, one run cannot vouch for a limit that is within this many standard deviations.
@@ -67,18 +69,41 @@ def replanned(now: Situation, design: int, is_stuck: bool) -> Plan:
         margins = np.maximum(
             after.worst(surprise), 0 if margins is None else margins * (0.5 if is_new else 1)
         )
-        missed = after.by_scenario(surprise / (surprise + after.reach[after.owners])).clip(0)
+        missed = after.by_scenario(surprise / (surprise + after.scale())).clip(0)
         followed = np.setdiff1d(binding, old.working)
         plan.misfit[followed] += 0.5 * is_new * (missed - old.misfit.clip(max=1))[followed]
         plan.misfit[binding] = plan.misfit[binding].clip(1.0 * is_stuck)
     if margins is not None:
         margins[:n_obj] = margins[len(margins) - 2 * now.run.n_eq :] = 0
-    working = _working(now, binding, plan.misfit, after.urgency())
+    working = _working(now, binding, plan.misfit, after)
     earlier = old.watched[np.argsort(-after.urgency()[old.watched], kind="stable")][:MOST_WATCHED]
     watched = (
         old.watched if now.scenarios.is_pooled else np.unique(np.concatenate([working, binding, earlier]))
     )
+    if len(np.setdiff1d(working, old.working)) and n_obj == 1 and not now.run.noisy:
+        plan = plan._replace(hidden=np.setdiff1d(now.view.done.id, _nearest(now, design)))
     return plan._replace(working=working, watched=watched, margins=margins)
+
+
+def without_timid(now: Situation, plan: Plan, design: int, is_stuck: bool) -> Plan:
+    """When a check finds a flaw, the best feasible design may be an old and far worse one. The search would
+    start again from there, where it should mend the flaw, so such designs are hidden until the next check.
+    """
+    plan = plan._replace(timid=plan.timid[:0])
+    if is_stuck or now.run.n_obj > 1 or now.run.noisy or len(plan.watched) == len(plan.working):
+        return plan
+    done = now.under(plan).view.done
+    near = done.F[np.isin(done.id, _nearest(now, design)), 0]
+    return plan._replace(
+        timid=done.id[done.feasible & (done.F[:, 0] > near.max(initial=-np.inf)) & bool(len(near))]
+    )
+
+
+def _nearest(now: Situation, design: int) -> Ints:
+    done = now.view.done
+    return done.id[
+        np.argsort(((done.X - now.place(design)) ** 2).sum(axis=1), kind="stable")[: now.run.n_var + 4]
+    ]
 
 
 def _noise(now: Situation) -> Floats:
@@ -93,30 +118,36 @@ def _noise(now: Situation) -> Floats:
     return np.asarray(np.sqrt((steps[repeats] ** 2).sum(axis=0) / 2 / max(repeats.sum(), 1)))
 
 
-def _working(now: Situation, binding: Ints, misfit: Floats, urgency: Floats) -> Ints:
-    """All that bind if the budget allows, or else those that the transfer cannot follow."""
+def _working(now: Situation, binding: Ints, misfit: Floats, review: Review) -> Ints:
+    """All that bind if the budget allows, or else a few that stand for them, and those that cannot be followed."""
     old, room = now.plan.working, now.affordable(ENOUGH)
     if now.scenarios.is_pooled:
         return np.arange(now.count) if now.run.noisy else old
-    needed = binding
-    is_misled = (misfit[np.union1d(binding, old)] > MISFIT).any()
+    needed, followed = binding, np.setdiff1d(binding, old)
+    missed = followed[misfit[followed] > MISFIT]
+    is_misled = len(missed) > len(followed) / 2 or len(old) > max(len(followed), now.affordable(AMPLE))
     if len(binding) > (room if is_misled else now.affordable(AMPLE)) and not now.run.noisy:
-        needed = binding[misfit[binding] > MISFIT]
-        needed = in_order(np.concatenate([needed[np.isin(needed, old)], needed]))[: now.affordable(SCANT)]
+        if not len(now.plan.anchors):
+            return review.representatives(now.affordable(AMPLE))
+        # One at a time, since those that are like it can then follow it, and not for the wild first designs.
+        has_room = len(old) < room and (
+            len(old) <= now.affordable(AMPLE) or misfit[missed].max(initial=0) >= 1
+        )
+        needed = missed[
+            np.argsort(-misfit[missed])[: int(has_room and now.view.spent >= SETTLED * (now.run.n_var + 2))]
+        ]
+        misfit[np.setdiff1d(followed, needed)] *= 0.5 if len(needed) else 1
     needed = np.union1d(needed, np.flatnonzero(np.isinf(misfit)))
     if not len(needed) or (np.isin(needed, old).all() and len(now.plan.anchors)):
         return old  # a change would cost the search its bearings
     # Those that have bound stay while there is room, or the search would go back to where they break.
     kept = old[~np.isin(old, needed)] if len(now.plan.anchors) and not now.run.noisy else old[:0]
-    return np.union1d(needed, kept[np.argsort(-urgency[kept])][: max(room - len(needed), 0)])
+    return np.union1d(needed, kept[np.argsort(-review.urgency()[kept])][: max(room - len(needed), 0)])
 
 
 def backfill(now: Situation, design: int, working: Ints) -> Ints:
     """The search goes on from the designs nearest the checked one, so these run in new working scenarios."""
-    done, joined = now.view.done, np.setdiff1d(working, now.plan.working)
-    near = done.id[
-        np.argsort(((done.X - now.place(design)) ** 2).sum(axis=1), kind="stable")[: now.run.n_var + 2]
-    ]
+    near, joined = _nearest(now, design), np.setdiff1d(working, now.plan.working)
     runs = [
         (id, s)
         for id in near.tolist() * bool(len(joined))

@@ -28,6 +28,11 @@ class Review:
     def worst(self, pieces: Floats) -> Floats:
         return np.asarray(highest(pieces[None], self.owners)[0])
 
+    def scale(self) -> Floats:
+        """For each piece, the size that a surprise is held against: how it varies by design, or by scenario."""
+        across = self._highest[0] + self.worst(-self.pieces)
+        return np.asarray(np.minimum(self.reach, np.where(across > 0, 0.25 * across, np.inf))[self.owners])
+
     def by_scenario(self, pieces: Floats) -> Floats:
         most = np.full(self._count + 1, -np.inf)
         np.maximum.at(most, self._scenario, pieces)
@@ -42,6 +47,18 @@ class Review:
         """The scenarios that come this close to a limit, or to the worst of those that break it."""
         bar = np.where(self._is_objective, np.inf, self._highest[0].clip(0) - slack)
         return self.by_scenario(self.pieces - bar[self.owners]) > 0
+
+    def representatives(self, count: int) -> Ints:
+        """The scenarios that come nearest to the worst case of every column, so that the transfer has least to add."""
+        table = np.full((len(self.reach), self._count + 1), -np.inf)
+        np.maximum.at(table, (self.owners, self._scenario), self.pieces)
+        table = table[np.isfinite(table[:, :-1]).all(axis=1), :-1]
+        gaps = (table.max(axis=1, keepdims=True) - table) / (np.ptp(table, axis=1, keepdims=True) + 1e-300)
+        least, chosen = np.ones((len(gaps), 1)), []
+        for _ in range(count):
+            chosen.append(np.minimum(gaps, least).sum(axis=0).argmin())
+            least = np.minimum(least, gaps[:, chosen[-1:]])
+        return np.unique(chosen)
 
     @cached_property
     def matters(self) -> Bools:

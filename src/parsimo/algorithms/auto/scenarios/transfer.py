@@ -89,7 +89,7 @@ class Transfer:
         if not self._is_local or len(self.X) < 2:
             return np.ones(len(X))
         squares = ((X - self.X[-1]) ** 2).sum(axis=1)
-        return np.asarray(0.15 + squares / (squares + ((self.X[-2] - self.X[-1]) ** 2).sum() + 1e-30))
+        return np.asarray(0.3 + 1.2 * squares / (squares + ((self.X[-2] - self.X[-1]) ** 2).sum() + 1e-30))
 
 
 def _likeness(A: Floats, B: Floats) -> Floats:

@@ -32,6 +32,10 @@ class Plan(NamedTuple):
     margins: Floats | None = None
     #: Margins slow the search, so those for the transfer count only while a design to complete is wanted.
     is_careful: bool = False
+    #: Designs that the search is not shown, lest it fall back on them: far ones from before the working scenarios
+    #: changed, and feasible ones that are far worse than the last one checked.
+    hidden: Ints = np.empty(0, np.intp)
+    timid: Ints = np.empty(0, np.intp)
 
 
 def highest(pieces: Floats, owners: Ints) -> Floats:
@@ -71,7 +75,8 @@ class View:
 
     @cached_property
     def done(self) -> Points:
-        return self.take(self._sheet.having(self._plan.working))
+        ids = self._sheet.having(self._plan.working)
+        return self.take(ids[~np.isin(ids, np.append(self._plan.hidden, self._plan.timid))])
 
     @cached_property
     def failed(self) -> Points:
