@@ -150,26 +150,28 @@ def test_finds_a_choice_that_looks_worse_until_the_sizes_have_followed(n_var, bu
     assert run(ps.Problem(simulate, variables, minimize="cost"), budget, 0.001).best["material"] == "wood"
 
 
-def test_leaves_a_local_optimum():
-    def two_valleys(x):
-        return [min(np.sum((x - 0.45) ** 2), 2 * np.sum((x - [0.9, 0.1]) ** 2) - 0.1)]
+def test_takes_a_limit_that_is_reported_as_a_violation():
+    def clipped(x):
+        value, excess = ball(x)
+        return [value, max(excess, 0)]
 
-    assert run(cube(two_valleys, 2), 100, -0.099).stop_reason == "target"
+    assert all(run(cube(clipped, 4, n_ineq=1), 60, 0.0404, seed=s).stop_reason == "target" for s in range(2))
 
 
 def rotation(n_var):
     return np.linalg.qr(np.random.default_rng(0).normal(size=(n_var, n_var)))[0]
 
 
-@pytest.mark.parametrize(("n_var", "budget"), [(6, 300), (22, 1800)])
-def test_follows_the_creases_of_a_limit_on_the_worst_of_many_loads(n_var, budget):
+@pytest.mark.parametrize(("n_var", "budget", "reported"), [(6, 300, np.max), (22, 150, np.array)])
+def test_meets_a_limit_on_the_worst_of_many_loads(n_var, budget, reported):
     turn, optimum = rotation(n_var), np.linspace(0.3, 0.6, n_var)
 
     def simulate(x):
         loads = turn @ (x - optimum)
-        return [-loads.mean(), np.max(loads + loads**2)]
+        return {"cost": -loads.mean(), "load": reported(loads + loads**2)}
 
-    assert run(cube(simulate, n_var, n_ineq=1), budget, 5e-3).stop_reason == "target"
+    problem = ps.Problem(simulate, {"x": ps.Real(0, 1, size=n_var)}, minimize="cost", constraints="load <= 0")
+    assert run(problem, budget, 5e-3).stop_reason == "target"
 
 
 @pytest.mark.parametrize(("n_var", "budget"), [(6, 300), (22, 1800)])
@@ -186,7 +188,7 @@ def test_crosses_infeasible_ground_to_a_better_island():
     assert run(cube(simulate, 3, n_ineq=1), 150, 1e-3).stop_reason == "target"
 
 
-def test_hands_a_large_problem_to_gaussian_processes_when_few_variables_matter():
+def test_takes_a_large_problem_whose_outputs_span_decades():
     def sparse(x):
         return [np.exp(6 * x[0] + 3 * x[1] + 2 * x[2]), 50 - np.exp(5 * x[0] + 4 * x[1] + x[2])]
 
@@ -222,7 +224,7 @@ def test_gains_on_a_budget_of_about_two_evaluations_a_variable(n_var, budget, sh
     assert F.min() < share * F[0]
 
 
-def test_the_moves_for_kinks_bumps_and_choices_resume_exactly(tmp_path):
+def test_the_strategies_on_the_surrogate_resume_exactly(tmp_path):
     def simulate(x, y, z, alloy):
         worst = max(abs(x + y - 0.9), abs(x - z), abs(y - 0.3 * alloy)) + 0.1 * alloy
         return {"cost": worst + np.sin(25 * max(abs(x - 0.55) - 0.1, 0)) ** 2}
@@ -231,19 +233,19 @@ def test_the_moves_for_kinks_bumps_and_choices_resume_exactly(tmp_path):
     problem = ps.Problem(simulate, variables, minimize="cost")
 
     def designs(path):
-        study = ps.Study(problem, 300, study=path)
-        for count in range(300):
+        study = ps.Study(problem, 150, study=path)
+        for count in range(150):
             study.tell(trial := study.ask(1)[0], simulate(**trial.params))
             if path and count % 7 == 0:
-                study = ps.Study(problem, 300, study=path)
+                study = ps.Study(problem, 150, study=path)
         return study.result().history.X
 
     assert_array_equal(designs(tmp_path / "run.db"), designs(None))
 
 
 def test_the_stencil_searches_resume_exactly():
-    """The run is stopped at many points, from wide stencils to sweeps, restarts and partial optimization."""
-    inner, calls, stops = ps.get_problem("cec2017-f4", n_var=21, instance=1), 0, set()
+    """The run is stopped at many points, from wide stencils to the axis search and restarts."""
+    inner, calls, stops = ps.get_problem("cec2017-f4", n_var=25, instance=1), 0, set()
 
     def simulate(x):
         nonlocal calls
@@ -253,9 +255,9 @@ def test_the_stencil_searches_resume_exactly():
         return np.hstack(inner.evaluate(x))[0] * (np.nan if x[0] > 6 else 1)
 
     problem = ps.Problem.from_function(simulate, inner.bounds, n_ineq=2)
-    expected = run(problem, 800)
-    calls, stops = 0, set(range(20, 800, 79))
+    expected = run(problem, 500)
+    calls, stops = 0, set(range(20, 500, 59))
     for _ in stops:
         with pytest.raises(KeyboardInterrupt):
-            run(problem, 800, study="run.db")
-    assert_array_equal(run(problem, 800, study="run.db").history.X, expected.history.X)
+            run(problem, 500, study="run.db")
+    assert_array_equal(run(problem, 500, study="run.db").history.X, expected.history.X)

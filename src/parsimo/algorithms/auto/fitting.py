@@ -67,7 +67,9 @@ class Fitter:
         """The outputs that matter most get a kernel each. Planes share one, and so do the rest."""
         Y = self.Y[self.successes]
         varied = (Y[0] != Y).any(axis=0)
-        planar = _planar(self.U[0][self.successes], Y) & varied & (self.clipped == 0)
+        planes = {scale: _planar(U[self.successes], Y) & varied for scale, U in self.U.items() if scale != 1}
+        scale = max(planes, key=lambda scale: planes[scale].sum())
+        planar = planes[scale] & (self.clipped == 0)
         rest, ranked = varied & ~planar, self.relevance.outputs
         own = ranked[rest[ranked]][: min(max(OWN_WORK // len(Y) ** 2, FEWEST_OWN), MOST_OWN)]
         rest[own] = False
@@ -76,16 +78,16 @@ class Fitter:
         if rest.any():
             yield self._best_fit([SHARED], np.flatnonzero(rest)[None])
         if planar.any() or not varied.any():
-            yield self._planes(np.flatnonzero(planar if planar.any() else ~varied))
+            yield self._planes(np.flatnonzero(planar if planar.any() else ~varied), scale)
 
-    def _planes(self, outputs: Ints) -> Fit:
-        U, straight = self.U[0], Warp(*np.full((2, 1, len(outputs)), np.nan))
+    def _planes(self, outputs: Ints, scale: int) -> Fit:
+        U, straight = self.U[scale], Warp(*np.full((2, 1, len(outputs)), np.nan))
         stretch = 1 / (U.std(axis=0) + 1e-3 * U.std() + 1e-100)
         plane = Kernel.first(U.shape[1])._replace(metric=stretch, shares=np.full(4, 2 * LEAST_SHARE))
         Y, clipped = self.Y[:, outputs][None], self.clipped[None, outputs]
         return Fit(
             outputs,
-            np.zeros(1, np.intp),
+            np.array([scale]),
             regression(U[None], Y, [plane], straight, 0, outputs[:0], clipped)[0],
         )
 

@@ -14,23 +14,23 @@ WIDE_RATIO = 8.0
 class Inputs:
     """Scale 0 is the unit cube as the user stated it. Where axes are wide, scale 1 is log, and 2 is linear."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, reals_only: bool = False) -> None:
         self._levels = run.levels
         labelled = run.unordered & (run.levels > 2) & (run.levels <= MOST_LABELS)
         self.ordered, self._labelled = np.flatnonzero(~labelled), np.flatnonzero(labelled)
         self.size = len(self.ordered) + int(run.levels[labelled].sum())
         low, high = run.bounds.T
-        wide = (low > 0) & (high >= WIDE_RATIO * low) & ~run.unordered
+        wide = (low > 0) & (high >= WIDE_RATIO * low) & ~run.unordered & ~(reals_only & (run.levels > 0))
         wide[list(run.numbers)] = False
         self._decades = np.log(np.where(wide, high, np.e)) - np.log(np.where(wide, low, 1))
-        self._to_log, self._to_linear = wide & ~run.log, wide & run.log
-        self.scales = [0, *[1] * bool(self._to_log.any()), *[2] * bool(self._to_linear.any())]
+        self.to_log, self._to_linear = wide & ~run.log, wide & run.log
+        self.scales = [0, *[1] * bool(self.to_log.any()), *[2] * bool(self._to_linear.any())]
 
     def rescaled(self, X: Floats, scale: int) -> tuple[Floats, Floats]:
         """The points on another scale, which also runs from 0 to 1, and the slopes of that map."""
         if not scale:
             return X, np.ones_like(X)
-        axes: Bools = self._to_log if scale == 1 else self._to_linear
+        axes: Bools = self.to_log if scale == 1 else self._to_linear
         span, growth = self._decades, np.expm1(self._decades)
         if scale == 1:
             inner = np.maximum(1 + X * growth, 0.01)
@@ -42,7 +42,7 @@ class Inputs:
 
     def from_log(self, V: Floats) -> Floats:
         """The inverse of scale 1."""
-        return np.where(self._to_log, np.expm1(V.clip(-2, 2) * self._decades) / np.expm1(self._decades), V)
+        return np.where(self.to_log, np.expm1(V.clip(-2, 2) * self._decades) / np.expm1(self._decades), V)
 
     def features(self, X: Floats, scale: int) -> Floats:
         """The ordered axes, then one column for each value of each choice."""

@@ -78,7 +78,8 @@ def straightening(stencil: tuple[int, ...], run: Run) -> Normalizer:
         warp, bends = _logarithms(offsets, Y[0] + sides.slopes[..., sides.paired].mT * offsets, Y[0])
         bent = (bends[1] < np.minimum(bends[0] / CLEARLY, MILD)) & (bends[0] > NEGLIGIBLE)
         bent &= band_widths(Y.shape[1], run) == 0
-        bend = np.log(np.where(bent, bends[1], bends[0]) + NEGLIGIBLE).mean() + log * np.log(1.2)
+        # A logarithm can straighten three points on any scale, so the scale is judged without it.
+        bend = np.log(bends[0] + NEGLIGIBLE).mean() + log * np.log(1.2)
         if bend < least:
             warp = warp._replace(width=np.where(bent, warp.width, np.nan))
             best, least = Normalizer(log, warp if bent.any() else None), bend

@@ -1,7 +1,8 @@
 """The local search for scarce data: the best design that the surrogate sees within an ellipsoid."""
 
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.random import Generator
@@ -17,6 +18,7 @@ from ..inputs import cell_widths
 from ..neighbours import neighbours
 from ..strategy import Context
 from ..surrogate import Surrogate
+from .log_scaled import LogScaled
 from .search import CATCHING_UP, iteration_length
 from .subproblem import Subproblem
 
@@ -33,6 +35,8 @@ PLAIN, SAFE, BOLD = 0.0, -1.5, 1.0
 #: A gain of merit below this is none.
 LEAST_GAIN = 1e-6
 CANDIDATES = 40
+#: Bounds this far apart are searched on a log scale if most outputs favour it, or the centre lies this low.
+VAST, LOW = 3e3, 3e-3
 #: The models take one step of likelihood search for each new result, up to this many.
 MOST_TUNING_STEPS = 6
 #: The designs that run beside a step, in turn: the optimism of each, and its share of the radius.
@@ -54,6 +58,8 @@ class TrustRegion(NamedTuple):
     held: int | None = None
     #: Whether it is far from the best design, where what is known of the valleys may not hold.
     is_remote: bool = False
+    #: Whether it searches wide axes on a log scale.
+    log: bool = False
     #: The region's shape, with a determinant of 1, and the surrogate's hyperparameters.
     metric: Floats | None = None
     tuning: Tuning | None = None
@@ -73,7 +79,8 @@ class TrustRegion(NamedTuple):
         """After a long move the region widens, but it never narrows."""
         if self.metric is None:
             return self._replace(centre=int(centre.id[0]))
-        step = centre.X[0] - run.take(np.array([self.centre])).X[0]
+        ids = np.array([self.centre, centre.id[0]])
+        step = np.diff((LogScaled(run) if self.log else run).take(ids).X, axis=0)[0]
         radius = max(self.radius, min(float(np.sqrt(step @ self.metric @ step)) / 6, FIRST_RADIUS / 4))
         stride = min(radius, max(self.stride, CATCHING_UP))
         return self._replace(
@@ -84,9 +91,21 @@ class TrustRegion(NamedTuple):
         return self._replace(news=(*self.news, *points.id.tolist()))
 
     def step(self, n: int, context: Context, rng: Generator) -> tuple["TrustRegion", Floats]:
+        if self.log:
+            scaled = LogScaled(context.run)
+            region, V = self._step(n, replace(context, run=cast(Run, scaled)), rng)
+            return region, scaled.designs(V)
+        if self.tuning and _lies_in_a_low_decade(context.design(self.centre), self.tuning, context.run):
+            anew = TrustRegion(
+                self.centre, FIRST_RADIUS / 2, self.held, is_remote=True, log=True, news=self.news
+            )
+            return anew.step(n, context, rng)
+        return self._step(n, context, rng)
+
+    def _step(self, n: int, context: Context, rng: Generator) -> tuple["TrustRegion", Floats]:
         run = context.run
         if self.prices is not None and len(self.prices) != len(run.owners):
-            return self._replace(prices=None).step(n, context, rng)  # more scenarios have come to bind
+            return self._replace(prices=None)._step(n, context, rng)  # more scenarios have come to bind
         origin, count = run.take(np.array([self.centre])).X[0], _training_size(run)
         if (lacking := _fewest_points(run) - len(run.done)) > 0:
             return self, self._scattered(origin, max(lacking - context.awaited, n), run, rng)
@@ -219,6 +238,18 @@ def _fewest_points(run: Run) -> int:
 def _training_size(run: Run) -> int:
     """Many for each of a few variables, since it takes a valley's walls to show its bend."""
     return min(10 * run.n_var + 8, 2 * run.n_var + 50, 130)
+
+
+def _lies_in_a_low_decade(centre: Floats, tuning: Tuning, run: Run) -> bool:
+    """Whether the optimum may lie where a linear scale cannot resolve it, on axes that span many decades."""
+    low, high = run.bounds.T
+    is_vast = (low > 0) & (high > VAST * low) & ~run.log & (run.levels == 0)
+    if not is_vast.any() or tuning.fits < run.n_var + 3:
+        return False
+    is_low = (centre > 0) & (centre < LOW)
+    return bool(
+        (is_vast & is_low).any() or np.mean([scale == 1 for scale in tuning.scales.values()] or 0) > 0.5
+    )
 
 
 def _new(X: Floats, centre: Floats, taken: Floats, run: Run) -> Floats:

@@ -1,0 +1,123 @@
+"""Each part of `auto` solves its kind of problem over several seeds, and without that part `auto` does not."""
+
+import numpy as np
+import pytest
+
+import parsimo as ps
+from parsimo.algorithms.auto import fitting, portfolio
+from parsimo.algorithms.auto.local import quasi_newton, trust_region
+from parsimo.algorithms.auto.local.normalizer import Normalizer
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def turn(n_var):
+    return np.linalg.qr(np.random.default_rng(0).normal(size=(n_var, n_var)))[0]
+
+
+def offset(x):
+    return x - np.linspace(0.23, 0.71, len(x))
+
+
+def cube(function, n_var, **options):
+    return ps.Problem.from_function(function, [(0, 1)] * n_var, noise=False, **options)
+
+
+def without(*names):
+    def remove(monkeypatch):
+        kinds = [type(getattr(entry.strategy, "search", entry.strategy)) for entry in portfolio.STRATEGIES]
+        assert set(names) <= {kind.__name__ for kind in kinds}
+        kept = [
+            entry
+            for entry, kind in zip(portfolio.STRATEGIES, kinds, strict=True)
+            if kind.__name__ not in names
+        ]
+        monkeypatch.setattr(portfolio, "STRATEGIES", kept)
+
+    return remove
+
+
+def setting(module, name, value):
+    return lambda monkeypatch: monkeypatch.setattr(module, name, value)
+
+
+def valley(x):
+    """Rotated, and a hundred times as steep across as along."""
+    z = turn(4) @ offset(x) * np.logspace(0, 2, 4)
+    return [np.sum(z**2 * (1 + 0.3 * np.tanh(z))) ** 0.7]
+
+
+def double_wells(x):
+    """Along each axis the nearer well is the shallower."""
+    z = (x - 0.68) / 0.21
+    return [np.sum((z**2 - 1) ** 2 - 0.3 * z)]
+
+
+def rough_bowl(x):
+    z = turn(8) @ offset(x)
+    return [np.sum(40 * z**2 + 1 - np.cos(150 * z))]
+
+
+def two_valleys(x):
+    return [min(np.sum((x - 0.45) ** 2), 2 * np.sum((x - [0.9, 0.1, 0.15]) ** 2) - 0.1)]
+
+
+def powers(x):
+    return [np.sum(x), np.sum([3, 40, 0.2] / x) - 1]
+
+
+def bars(area):
+    """Each bar shares its load with the next."""
+    loads = np.geomspace(1, 30, len(area))
+    return [area.sum(), *(loads / (area + 0.1 * np.roll(area, 1)) - 1)]
+
+
+BEAM = ps.get_problem("welded-beam")
+#: A problem, its budget and target, and how to take out the part that it needs.
+PARTS = {
+    "trust region": (BEAM, 30, 1.001 * BEAM.best_known, without("TrustRegion")),
+    "turning metric": (cube(valley, 4), 70, 4e-3, setting(fitting, "TURNING", 0)),
+    "log inputs": (
+        ps.Problem.from_function(powers, [(1e-3, 1e6)] * 3, n_ineq=1, noise=False),
+        35,
+        1.01 * np.sum(np.sqrt([3, 40, 0.2])) ** 2,
+        setting(trust_region, "VAST", 1e99),
+    ),
+    "finite differences": (cube(lambda x: [np.sum(offset(x) ** 2)], 70), 160, 1e-6, without("QuasiNewton")),
+    "log outputs": (
+        ps.Problem.from_function(bars, [(0.1, 300)] * 64, n_ineq=64, noise=False),
+        480,
+        1.02 * np.geomspace(1, 30, 64).sum() / 1.1,
+        setting(quasi_newton, "straightening", lambda *_: Normalizer()),
+    ),
+    "axis search": (cube(double_wells, 6), 130, -1.7, without("Coordinates")),
+    "smoothing": (cube(rough_bowl, 8), 200, 1.5, without("Smoothing")),
+    "restarts": (cube(two_valleys, 3), 90, -0.099, without("Restart", "GlobalStep", "Smoothing")),
+}
+
+
+def reaches(problem, budget, target, seed):
+    return (
+        ps.minimize(problem, budget, seed=seed, target=target, study=None, progress=False).stop_reason
+        == "target"
+    )
+
+
+def in_most_seeds(*case):
+    """Of three."""
+    first, second = reaches(*case, 0), reaches(*case, 1)
+    return first if first == second else reaches(*case, 2)
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_each_part_solves_what_the_others_do_not(part, monkeypatch):
+    *case, take_out = PARTS[part]
+    assert in_most_seeds(*case)
+    take_out(monkeypatch)
+    assert not in_most_seeds(*case)
+
+
+def test_a_strategy_that_gains_nothing_gets_few_evaluations_while_another_does():
+    result = ps.minimize(cube(valley, 4), 50, study=None, progress=False)
+    sources = result.history._record.tags["strategy"].view
+    assert np.count_nonzero(sources > 0) <= 12
