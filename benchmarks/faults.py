@@ -131,7 +131,7 @@ class Run:
 
     def __init__(self, folder, study, options):
         algorithm, is_noisy, has_scenarios = study
-        self.folder, self.process = folder, None
+        self.folder, self.process, self.stops = folder, None, 0
         self._command = [sys.executable, "-m", "parsimo", "run", "study.toml", "-q", *options]
         folder.mkdir()
         (folder / "model.awk").write_text(MODEL)
@@ -180,6 +180,13 @@ class Run:
         self.assert_keeps(seen)
         return said
 
+    def is_finished(self, seen):
+        """Faults in quick succession can take all three attempts of several designs, which stops a run."""
+        said = self.ended(seen, 0, 1)
+        assert not self.process.returncode or "lost 3 times each" in said, said
+        self.stops += self.process.returncode
+        return not self.process.returncode
+
     def assert_keeps(self, seen):
         stored = self.stored()
         assert not len(seen) or np.array_equal(stored[: len(seen)], seen, equal_nan=True), "a result was lost"
@@ -194,7 +201,9 @@ class Run:
         seen = self.stored()
         if not self.process or self.process.poll():
             self.start()
-        self.ended(seen, 0)
+        if not self.is_finished(seen):
+            self.start()
+            self.ended(seen, 0)
         result = ps.load(self.folder / "study.db")
         # The last runs may be too few for another design in every scenario.
         assert len(set(result.history.id)) == len(result.history) > BUDGET - 10
@@ -229,11 +238,15 @@ def kill_run(run, rng, startup):
 
 def harm_cluster(fault, run, cluster, rng):
     if not run.process or run.process.poll():
+        if run.process and fault != "Scheduler killed":
+            run.is_finished(run.stored())
         run.start()
     seen = run.reach_a_random_moment(rng)
     if run.process.poll() is not None or len(seen) >= BUDGET - 10:
-        run.ended(seen, 0)
-        return False
+        if run.is_finished(seen):
+            return False
+        run.start()
+        return harm_cluster(fault, run, cluster, rng)
     if fault == "Cluster restarted":
         cluster.restart()
     elif fault == "All workers replaced":
@@ -286,6 +299,7 @@ def studies_under(fault, wanted, first, seed, root):
                 "studies": 1,
                 "noise or scenarios": faults * any(study[1:]),
                 "twice": paid_twice,
+                "stops": run.stops,
             }
             if not (wanted := wanted - faults):
                 return
@@ -293,7 +307,16 @@ def studies_under(fault, wanted, first, seed, root):
 
 def campaign(shares, seed, log):
     entries = [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
-    rows = [["Fault", "Times", "Of those with noise or scenarios", "Studies", "Runs paid twice"]]
+    rows = [
+        [
+            "Fault",
+            "Times",
+            "Of those with noise or scenarios",
+            "Studies",
+            "Runs paid twice",
+            "Stops after 3 attempts",
+        ]
+    ]
     for fault, wanted in shares.items():
         totals = sum((Counter(counts) for name, counts in entries if name == fault), Counter())
         if totals["faults"] < wanted:
@@ -303,7 +326,9 @@ def campaign(shares, seed, log):
                 ):
                     totals.update(counts)
                     print(json.dumps([fault, counts]), file=file)
-        rows.append([fault, *(totals[name] for name in ("faults", "noise or scenarios", "studies", "twice"))])
+        rows.append(
+            [fault, *(totals[name] for name in ("faults", "noise or scenarios", "studies", "twice", "stops"))]
+        )
         print(f"{fault}: {totals['faults']} times, {totals['twice']} runs paid twice", flush=True)
     print("No hang, no traceback, no stored result lost, no process left, and every serial history the same.")
     return rows

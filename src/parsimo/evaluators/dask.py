@@ -102,9 +102,7 @@ class Dask(Remote):
             for task, earliest in self._queue:
                 worker = max(self._threads, key=free.__getitem__, default=None)
                 can_start = worker and free[worker] > 0 and time.monotonic() >= earliest
-                if can_start and task.attempt > 1 and self._job.inbox:  # it may have ended as its worker left
-                    self._recovered.add(self._job.inbox.read(task.ids[0]))
-                if recovered := self._recovered.take(task):
+                if recovered := self._recover(task, look_again=bool(can_start) and task.attempt > 1):
                     self._arrive(recovered)
                 elif worker and can_start:
                     free[worker] -= 1
@@ -112,6 +110,12 @@ class Dask(Remote):
                 else:
                     still_queued.append((task, earliest))
             self._queue = still_queued
+
+    def _recover(self, task: Task, look_again: bool) -> Finished | None:
+        """A lost evaluation may have ended all the same, just as its worker left."""
+        if look_again and self._job.inbox:
+            self._recovered.add(self._job.inbox.read(task.ids[0]))
+        return self._recovered.take(task)
 
     def _place(self, task: Task, worker: _Worker) -> None:
         call = Call(self._guardian.mark, self._guardian.scratch, task._replace(attempt=1), worker.id)
@@ -141,7 +145,7 @@ class Dask(Remote):
             finished = self._receive(task, future.result())
             self._silent_seconds = 0.0
         except BaseException as error:
-            finished = self._lost(task, error)
+            finished = self._recover(task, look_again=True) or self._lost(task, error)
             self._inspect_at = 0.0
             self._cancel([future])
         with self._lock:
