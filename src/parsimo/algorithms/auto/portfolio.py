@@ -81,7 +81,8 @@ def _for_trust_region(context: Context) -> float:
 
 
 def _for_differences(context: Context) -> float:
-    return max(_plenty(context.run), SECOND)
+    """Their exact slopes reach the narrow bands of equalities where models stall."""
+    return max(_plenty(context.run), 0.5 if context.run.n_eq else SECOND)
 
 
 def _exploring(context: Context) -> float:

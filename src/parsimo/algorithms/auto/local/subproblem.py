@@ -14,6 +14,7 @@ from ..surrogate import Surrogate
 
 #: A step aims this share of its band inside an equality.
 INSET = 0.1
+PROJECTIONS = 3
 #: The solver sees at most this many pieces for each variable, and a few more.
 PIECES_PER_VARIABLE, MORE_PIECES = 3, 40
 #: Iterations of the solver: a few, and more with limits and with more variables.
@@ -100,11 +101,31 @@ class Subproblem:
         iterations = int(ITERATIONS + WITH_LIMITS * (len(seen) > 1) + PER_VARIABLE * len(start))
         iterations *= MORE_ITERATIONS if hessian is not None or surrogate.unexplained < NEARLY_EXACT else 1
         x, found = solve(rows_at, start, box[0], box[1], iterations, region, hessian, pieces)
+        if self._run.n_eq:
+            x = self._projected(x, box, region, each)
         multipliers = np.zeros(len(self._units))
         multipliers[seen[pieces:]] = (
             found[: len(seen) - pieces] * steepness[pieces:] / (steepness[0] + 1e-200)
         )
         return Solution(x, np.nan_to_num(multipliers).clip(max=HUGE))
+
+    def _projected(self, x: Floats, box: Floats, region: Ellipsoid, optimism: Floats | float) -> Floats:
+        """Newton's way to the middle of each equality's band, which may be far narrower than the solver's tolerance."""
+        seen = self._seen[~self._objective[self._seen]]
+        middles = self._insets[seen] / INSET / 2
+        for _ in range(PROJECTIONS):
+            pieces, slopes = self._surrogate.at(x, optimism, seen)
+            slopes = slopes * ((box[0] < x) & (x < box[1]))
+            sizes = np.linalg.norm(slopes, axis=1) + 1 / HUGE
+            changes = np.where(middles > 0, -middles - pieces, -1.1 * pieces.clip(0)) / sizes
+            if (abs(changes * sizes) <= middles / 2)[middles > 0].all():
+                break
+            held = (middles > 0) | (pieces / sizes > -abs(changes).max())
+            move = np.linalg.lstsq(slopes[held] / sizes[held, None], changes[held], rcond=1e-10)[0]
+            if not region.lengths(region.centre + move) < 0.1:  # the band is out of reach
+                break
+            x = (x + move).clip(*box)
+        return x
 
     def rounded(
         self, x: Floats, box: Floats, region: Ellipsoid, optimism: float, prices: Floats, rng: Generator
