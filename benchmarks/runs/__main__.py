@@ -10,6 +10,7 @@ import json
 import os
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -90,18 +91,20 @@ def in_many_scenarios(seed):
 
 
 class Results:
-    def __init__(self, path):
-        self._path = path
+    def __init__(self, path, stored_only=False):
+        self._path, self._stored_only = path, stored_only
         self._known = dict(map(json.loads, path.read_text().splitlines())) if path.exists() else {}
 
     def columns(self, name, seeds, measure):
-        for seed in range(seeds):
-            if (key := f"{name} seed={seed}") not in self._known:
+        """One array for each field. With `stored_only` they may be short, or absent."""
+        keys = [f"{name} seed={seed}" for seed in range(seeds)]
+        for seed, key in enumerate(keys):
+            if key not in self._known and not self._stored_only:
                 self._known[key] = measure(seed)
                 with self._path.open("a") as file:
                     print(json.dumps([key, self._known[key]]), file=file)
-        rows = [self._known[f"{name} seed={seed}"] for seed in range(seeds)]
-        return {field: np.array([row[field] for row in rows]) for field in rows[0]}
+        rows = [self._known[key] for key in keys if key in self._known]
+        return {field: np.array([row[field] for row in rows]) for field in (rows[0] if rows else ())}
 
     def noisy(self, name, case, seeds, share=1, workers=1):
         label = f"{name} share={share} workers={workers}"
@@ -123,17 +126,21 @@ def noise(results):
     baseline = {
         row["case"]: float(row["baseline_regret"]) for row in csv.DictReader(path.read_text().splitlines())
     }
-    rows, ratios = [], []
-    for name, case in STANDARD.items():
-        found = [results.noisy(name, case, 11, *setting) for setting in ((1, 1), (0.5, 1), (1, 8))]
-        regrets = [np.median(one["regret"]) for one in found]
-        ratios.append(np.divide(regrets, baseline[name]))
-        busy = f"{found[2]['busy'].mean():.0%}"
-        rows.append(
-            [name, case.budget, baseline[name], *(f"{r:.3g}" for r in regrets), busy, *honesty(found[0])]
-        )
-    rows.append(["Over BoTorch's", "", 1, *np.exp(np.log(ratios).mean(axis=0)).round(2), *[""] * 5])
-    return [["Problem", "Runs", "BoTorch", "`auto`", "Half the runs", "8 workers", "Busy", *HONESTY], *rows]
+    rows = [["Problem", "Runs", "Workers", "BoTorch", "`auto`", "Ratio", "Busy", *HONESTY]]
+    for share, workers in ((1, 1), (0.5, 1), (1, 8)):
+        ratios = []
+        for name, case in STANDARD.items():
+            if found := results.noisy(name, case, 11, share, workers):
+                ratios.append((regret := np.median(found["regret"])) / baseline[name])
+                figures = f"{regret:.3g}", f"{ratios[-1]:.2f}", f"{found['busy'].mean():.1%}"
+                rows.append(
+                    [name, int(share * case.budget), workers, baseline[name], *figures, *honesty(found)]
+                )
+        if len(ratios) == len(STANDARD):
+            rows.append(
+                ["Geometric mean", "", workers, "", "", f"{np.exp(np.log(ratios).mean()):.2f}", *[""] * 5]
+            )
+    return rows
 
 
 def others(results):
@@ -141,29 +148,29 @@ def others(results):
 
     rows = [["Problem", "Runs", "Regret", *HONESTY]]
     for name, case in ({"inventory": Inventory()} | OTHERS | SLIGHT).items():
-        found = results.noisy(name, case, 20 if name in ("inventory", "beam") else 5)
-        rows.append([name, case.budget, f"{np.median(found['regret']):.3g}", *honesty(found)])
+        if found := results.noisy(name, case, 20 if name in ("inventory", "beam") else 5):
+            rows.append([name, case.budget, f"{np.median(found['regret']):.3g}", *honesty(found)])
     return rows
 
 
 def corners(results):
     rows = [["Runs", "Workers", "Median, mW", "Each seed", "Busy", "ms a run"]]
-    for budget, workers in ((400, 1), (720, 1), (720, 8)):
-        name = f"corners budget={budget} workers={workers}"
-        found = results.columns(name, 5, lambda seed, b=budget, w=workers: in_corners(b, seed, w))
-        each = ", ".join(f"{power:.4f}" for power in found["power"])
-        costs = f"{found['busy'].mean():.0%}", f"{found['ms'].mean():.0f}"
-        rows.append([budget, workers, f"{np.median(found['power']):.4f}", each, *costs])
+    for budget, workers in ((720, 1), (720, 8), (400, 1)):
+        if found := results.columns(
+            f"corners budget={budget} workers={workers}", 5, partial(in_corners, budget, workers=workers)
+        ):
+            each = ", ".join(f"{power:.4f}" for power in found["power"])
+            costs = f"{found['busy'].mean():.1%}", f"{found['ms'].mean():.0f}"
+            rows.append([budget, workers, f"{np.median(found['power']):.4f}", each, *costs])
     return rows
 
 
 def many(results):
-    found = results.columns("many", 3, in_many_scenarios)
-    each = ", ".join(f"{area:.5f}" for area in found["area"])
-    return [
-        ["Scenarios", "Runs", "Least", "Each seed", "ms a run"],
-        [1000, 2500, 0.64904, each, f"{found['ms'].mean():.1f}"],
-    ]
+    rows = [["Scenarios", "Runs", "Least", "Each seed", "ms a run"]]
+    if found := results.columns("many", 3, in_many_scenarios):
+        each = ", ".join(f"{area:.5f}" for area in found["area"])
+        rows.append([1000, 2500, 0.64904, each, f"{found['ms'].mean():.1f}"])
+    return rows
 
 
 SUITES = {suite.__name__: suite for suite in (noise, others, corners, many)}
@@ -172,7 +179,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", default=list(SUITES))
     parser.add_argument("--results", type=Path, default=Path("runs-results.jsonl"))
+    parser.add_argument("--stored-only", action="store_true", help="make the tables of what that file holds")
     arguments = parser.parse_args()
     for name in arguments.suites:
-        write_table(PAGE, name, table := SUITES[name](Results(arguments.results)))
+        write_table(PAGE, name, table := SUITES[name](Results(arguments.results, arguments.stored_only)))
         print(*(" | ".join(map(str, row)) for row in table), sep="\n", flush=True)
