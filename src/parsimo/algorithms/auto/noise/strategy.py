@@ -126,7 +126,7 @@ def _pool(outlook: Outlook, best: Optimum, rng: Generator) -> Floats:
     """With the best design first. The solver's may be one that fails, or lose to a neighbour once rounded."""
     pool = around(outlook, best, POOL // outlook.run.n_obj, rng)
     if len(pool) and (not np.array_equal(pool[0], best.x) or outlook.run.levels.any()):
-        first = outlook.merit(outlook.cautious(pool, best.caution), best.weights).argmin()
+        first = int(outlook.merit(outlook.cautious(pool, best.caution), best.weights).argmin())
         pool[[0, first]] = pool[[first, 0]]
     return pool
 
@@ -150,12 +150,12 @@ def _picks(
     pool = np.vstack([pool, pending])
     for place in range(len(pool) - len(pending), len(pool)):
         information.expect(place, 1)
-    picks = []
+    picks: list[int] = []
     for turn in range(size - len(elsewhere)):
         if not turn:
             picks.append(0)
         elif progress < SETTLING and rng.random() < DRAWN:
-            picks.append(rng.choice(information.winners))
+            picks.append(int(rng.choice(information.winners)))
         else:
             picks.append(information.most_telling(repeats))
         information.expect(picks[-1], repeats)
@@ -167,7 +167,7 @@ def _luckiest(outlook: Outlook) -> Floats:
     merit = np.nan_to_num(outlook.merit(outlook.means.own, np.ones(1)), nan=np.inf)
     best = merit.argmin()
     is_doubted = (outlook.mean - outlook.means.own > 3 * outlook.error)[best, : outlook.n_pieces].any()
-    return outlook.X[[best] * bool(is_doubted and outlook.counts[best] < 3)]
+    return outlook.X[[int(best)] * bool(is_doubted and outlook.counts[best] < 3)]
 
 
 def _as_runs(X: Floats, optima: Floats, state: NoisySearch, outlook: Outlook) -> Proposal:
