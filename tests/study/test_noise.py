@@ -73,16 +73,17 @@ def test_rounding_is_not_noise(a, b, is_noise):
 
 @pytest.mark.parametrize("algorithm", ["auto", "random", "nsga2"])
 def test_met_is_true_and_the_errors_cover_the_truth(algorithm):
-    held, covered = [], []
+    held, covered, masses = [], [], []
     for seed in range(5):
         result = minimize(beam(), 40, algorithm, seed=seed)
         best, errors = result.best, result.errors
         true = truth(best["width"], best["depth"])
         assert result.noisy and result.margins()[0].verdict == "met"
-        assert algorithm != "auto" or true["mass"] < 1.05 * 7.85 * 240**0.5
+        masses.append(true["mass"])
         held.append(true["stress"] <= 250)
         covered += [abs(best[name] - true[name]) <= 2 * errors[name] < 0.1 * true[name] for name in true]
     assert sum(held) >= 4 and sum(covered) >= 8
+    assert algorithm != "auto" or np.median(masses) < 1.03 * 7.85 * 240**0.5
 
 
 def test_a_limit_within_the_noise_is_not_called_met():
