@@ -220,3 +220,12 @@ def test_a_closed_or_moved_study_is_not_called_damaged(mishap, message, monkeypa
     mishap(study)
     with pytest.raises(ps.StudyError, match=message):
         study.tell(trial, 1)
+
+
+def test_once_noise_is_found_a_second_result_is_a_replicate():
+    study = ps.Study(ps.Problem(None, {"x": ps.Real(0, 1)}, minimize="y"), 5, "random", study=None)
+    study.ask(2)
+    Path("r.csv").write_text("trial,y\n0,1\n0,1.4\n1,2\n")
+    study.tell_file("r.csv")
+    study.tell(1, {"y": 2.5})
+    assert sorted(study.result().evaluated.Y[:, 0]) == [1, 1.4, 2, 2.5]

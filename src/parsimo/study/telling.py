@@ -94,8 +94,9 @@ class News:
         successes = [id for id in held if id not in record.failures]
         self._match(rows, held)
         # A file that has the trial's stored result beside another one means both.
-        is_noisy = record.definition.noise or record.settings.get("noisy")
-        is_disputed = trial >= 0 and bool(successes) and not is_noisy and self._claimed.isdisjoint(successes)
+        is_disputed = (
+            trial >= 0 and bool(successes) and not record.noisy and self._claimed.isdisjoint(successes)
+        )
         has_result, has_success = bool(held), bool(successes)
         for row in sorted((row for row in rows if fate[row] != Fate.HELD), key=failed.__getitem__):
             if pending and not (failed[row] and has_result and trial < 0):
