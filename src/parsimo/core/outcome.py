@@ -70,7 +70,7 @@ class Outcome:
                 continue
             if not np.isnan(values).all():
                 self.extras[name] = as_cells(values)
-            reason = f'output "{name}" has {size} element{"s" * (size > 1)}, but in other runs {usual}'
+            reason = wrong_length(name, size, usual)
             self.failures = dict.fromkeys(range(len(values)), Failure(reason)) | self.failures
         self.layout = layout
 
@@ -103,6 +103,10 @@ class Outcome:
             {name: [values[row] for row in rows] for name, values in self.extras.items()},
             layout=self.layout,
         )
+
+
+def wrong_length(name: str, size: int, usual: int) -> str:
+    return f'output "{name}" has {size} element{"s" * (size > 1)}, but in other runs {usual}'
 
 
 def _usual_layout(parts: Sequence[Outcome]) -> Layout | None:

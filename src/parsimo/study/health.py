@@ -42,10 +42,11 @@ class Health:
             self._first_started += ids[: self.give_up_after - len(self._first_started)].tolist()
 
     def finished(self, ids: Ints, failures: dict[int, Failure]) -> None:
-        if len(failures) < len(ids):
+        stored = self._record.failures  # a longer array may have taken some back
+        if len(failures) < len(ids) or not all(id in stored for id in ids.tolist()):
             if not self._works:
                 warn_of_shadowed_outputs(self._record, ids[:1])
-            earlier = [self._record.failures[id] for id in self._since_success]
+            earlier = [stored[id] for id in self._since_success if id in stored]
             self._usual.update(map(sort_of, [*earlier, *failures.values()]))
             self._works = self._ever_worked = True
             self._since_success, self._misfit = [], None
@@ -71,7 +72,7 @@ class Health:
             return self._hopeless()
         if len(sorts) > 1 or sorts <= self._usual or answers:
             return []
-        return [id for id in self._since_success if sort_of(failures[id]) in sorts]
+        return [id for id in self._since_success if id in failures and sort_of(failures[id]) in sorts]
 
     def _hopeless(self) -> list[int]:
         """Designs that really fail must not hide an output that never appears. Its witness comes first."""

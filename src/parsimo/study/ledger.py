@@ -24,6 +24,7 @@ from parsimo.journal.record import Record
 from parsimo.journal.store import Journal
 
 from . import identity, question, rereading, resume
+from .lengths import follow_lengths
 from .noise import note_noise
 from .search import Search
 
@@ -62,6 +63,7 @@ class Ledger:
         self._free_seconds = AUTOSAVE_SECONDS if study is Unnamed.AUTOSAVE else np.inf
         self._held = ExitStack()
         self._commit_seconds = 0.0
+        self._has_new_search = False
 
     @property
     def path(self) -> Path | None:
@@ -179,13 +181,19 @@ class Ledger:
         """Add results to the record. `commit` stores them."""
         self.record.judge(self.record.X.view, ids, outcome)
         self.record.add_outcome(ids, outcome, start, end, worker)
+        if outcome.failures and follow_lengths(self.record, ids):
+            self._restart_search()
         note_noise(self.record, ids)
+
+    def _restart_search(self) -> None:
+        """From the points as they stand now. The next commit replaces the stored state."""
+        self.search, self._has_new_search = Search(self.problem, self.record, self.search.algorithm), True
 
     def forgive(self, ids: list[int]) -> None:
         """These failed through a broken set-up. No model may learn from them, so the algorithm starts again."""
         self.record.add_failures({id: self.record.failures[id]._replace(kind="machine") for id in ids})
-        self.search = Search(self.problem, self.record, self.search.algorithm)
-        self.commit(with_state=True)
+        self._restart_search()
+        self.commit()
 
     def charge(self, seconds: float) -> None:
         self._paid_seconds += seconds
@@ -220,9 +228,11 @@ class Ledger:
             with_state = True
         assert self._journal
         try:
-            self._journal.commit(self.record, self.search.snapshot() if with_state else None)
+            state = self.search.snapshot() if with_state or self._has_new_search else None
+            self._journal.commit(self.record, state)
         except StudyError as error:
             raise StudyError(f"{error}{self._rescue()}") from None
+        self._has_new_search = False
 
     def _autosave(self) -> None:
         for folder in (self._autosave_folder, Path(tempfile.gettempdir())):

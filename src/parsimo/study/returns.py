@@ -91,7 +91,8 @@ def _refuse_gaps(sheet: Sheet, outcome: Outcome, blank: Bools, record: Record) -
             and len(outcome.failures) < len(sheet)
         ):
             raise InputError(
-                f"{sheet.source} has {size} column(s) for {name}, which has {usual}. Nothing was changed."
+                f"{sheet.source} has {size} column(s) for {name}, which has {usual}. Nothing was changed. "
+                "If the earlier results were the incomplete ones, warm-start a new study from this file."
             )
     is_stated = np.isin(np.arange(len(sheet)), stated_failures(sheet, definition))
     for name in definition.outputs:
