@@ -178,3 +178,42 @@ def test_the_log_and_a_copy_hold_what_memory_does_after_any_changes(seed):
         assert (other.n_pending, other.revisions) == (result.n_pending, result.revisions)
     assert_array_equal(result.to_frame()["force[2]"], 2 * result.history.X[:, 2])
     assert bars.calls == len(result.history) == 36
+
+
+LAB = 'budget = 8\nalgorithm = "random"\nminimize = "m"\nconstraints = "{}"\n[variables]\nx = {{ low = 0, high = 9 }}\n'
+
+
+def test_tell_reads_the_columns_that_the_study_file_asks_for_now(cli):
+    Path("lab.toml").write_text(LAB.format("s <= 5"))
+    cli("ask", "lab.toml", "-n", 3)
+    Path("lab.toml").write_text(LAB.format("q <= 3"))
+    Path("r.csv").write_text("trial,m,q\n0,1,4\n1,9,2\n")
+    assert "Best design (trial 1)" in cli("tell", "lab.toml", "r.csv").out
+    # A question that the study cannot answer keeps no result out of it.
+    Path("lab.toml").write_text(LAB.format("z <= 3"))
+    Path("r.csv").write_text("trial,m,q\n2,5,1\n")
+    assert "Stored 1 new" in cli("tell", "lab.toml", "r.csv").out
+    assert ps.load("lab.db").best["m"] == 5
+
+
+def test_a_study_file_vouches_for_nothing_once_its_simulator_has_changed(cli):
+    simulator = '[simulator]\ncommand = "cat in"\ntemplates = { in = "in.tmpl" }\n'
+    Path("s.toml").write_text(LAB.format("s <= 5") + simulator)
+    Path("in.tmpl").write_text("m = {x}\ns = 1\n")
+    assert cli("run", "s.toml", "--budget", 2).out == cli("status", "s.toml").out
+    Path("in.tmpl").write_text("m = {x}\ns = 7\n")
+    for command in (["status"], ["report"], ["export", "--front"]):
+        ended = cli(*command, "s.toml")
+        assert ended.code == 1 and not ended.out and "another simulator" in ended.err
+    assert len(cli("export", "s.toml").out.splitlines()) == 3
+    assert "met" in cli("status", "s.db").out
+    Path("in.tmpl").unlink()  # as on a machine that has only the study
+    assert "met" in cli("status", "s.toml").out
+
+
+def test_the_summary_says_when_no_success_is_on_the_new_steps():
+    def problem(step):
+        return ps.Problem(lambda x: x, {"x": ps.Real(0, 1, step=step)}, minimize="y")
+
+    minimize(problem(None), 2, "random", study="s.db")
+    assert "has succeeded is outside the bounds, steps" in str(ps.load("s.db", problem(0.5)))

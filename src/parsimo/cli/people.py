@@ -1,16 +1,17 @@
 """`parsimo ask` and `parsimo tell`: designs out as CSV, and results back."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from click import argument, command, option
 
-from parsimo.core.errors import StudyError
+from parsimo.core.errors import ParsimoError, StudyError
 
 from . import options
 from .options import is_study_file, stored_path
-from .views import load_result
+from .views import load_result, question_now
 
 if TYPE_CHECKING:
     from parsimo.study.ask_tell import Study
@@ -75,6 +76,19 @@ def tell(path: Path, results: Path, study: Path | None) -> None:
         raise StudyError(
             f"There is no study at {stored}. Start one with `parsimo ask`; --warm-start adds earlier results."
         )
-    with _open(stored, None) as opened:
+    with _open_to_tell(path, stored) as opened:
         count = opened.tell_file(results)
-    print(f"Stored {count:,} new result(s).\n\n{load_result(path, study)}")
+    print(f"Stored {count:,} new result(s).\n", flush=True)
+    print(load_result(path, study))
+
+
+def _open_to_tell(path: Path, stored: Path) -> "Study":
+    """For the question that the study file asks now. No edit to that file may keep results out of the study."""
+    from parsimo.study.ask_tell import Study
+    from parsimo.study.result import load
+
+    with suppress(ParsimoError):
+        if (problem := question_now(path, load(stored), with_simulator=False)) is not None:
+            problem.definition.simulator = {}  # the units stay those of the stored values
+            return Study(problem, study=stored)
+    return _open(stored, None)

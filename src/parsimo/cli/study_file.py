@@ -1,5 +1,6 @@
 """The TOML file that describes a study."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -122,8 +123,15 @@ class StudySpec(NamedTuple):
         return self.settings.simulator
 
 
-def read_study(path: str | Path, only_question: bool = False) -> StudySpec:
-    """With `only_question`, the problem has no function, and the simulator's files need not be there."""
+def read_question(path: Path, with_simulator: bool) -> Problem:
+    """For the commands that run nothing. The simulator's files need not be there."""
+    if with_simulator:
+        with suppress(InputError, OSError):
+            return read_study(path, with_algorithm=False).problem
+    return read_study(path, with_simulator=False, with_algorithm=False).problem
+
+
+def read_study(path: str | Path, with_simulator: bool = True, with_algorithm: bool = True) -> StudySpec:
     path = Path(path)
     if path.suffix == ".db":
         raise InputError(
@@ -135,7 +143,7 @@ def read_study(path: str | Path, only_question: bool = False) -> StudySpec:
         digests(path, (value.file for value in settings.data.values() if isinstance(value, ColumnTable)))
         | sources
     )
-    simulator = None if only_question else settings.simulator
+    simulator = settings.simulator if with_simulator else None
     for name in simulator.files if simulator else ():
         if path.resolve().is_relative_to((path.parent / name).resolve()):
             raise InputError(
@@ -157,11 +165,11 @@ def read_study(path: str | Path, only_question: bool = False) -> StudySpec:
         )
         options = dict(settings.algorithm or {})
         algorithm = (
-            get_algorithm(options.pop("name", "auto"), **options) if options and not only_question else None
+            get_algorithm(options.pop("name", "auto"), **options) if options and with_algorithm else None
         )
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     problem.sources = sources
-    if only_question:  # the limits are in the units that [outputs] states now
+    if not with_simulator:  # the limits are in the units that [outputs] states now
         problem.definition.simulator = reading_parts(output_specs(settings.outputs))
     return StudySpec(problem, settings, algorithm)

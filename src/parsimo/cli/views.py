@@ -11,26 +11,31 @@ from . import options
 from .options import stored_path
 
 if TYPE_CHECKING:
+    from parsimo.core.problem import Problem
     from parsimo.study.result import Result
 
 
-def load_result(path: Path, study: Path | None) -> "Result":
+def load_result(path: Path, study: Path | None, any_simulator: bool = False) -> "Result":
     """A study file is answered as it stands now, though the stored study last ran for another question."""
     from parsimo.study.result import load
 
+    result = load(stored_path(path, study))
+    has_simulator = bool(result.evaluated.settings.get("simulator") or result.definition.simulator)
+    problem = question_now(path, result, has_simulator and not any_simulator)
+    return result if problem is None else load(stored_path(path, study), problem)
+
+
+def question_now(path: Path, stored: "Result", with_simulator: bool) -> "Problem | None":
+    """That of a study file, if it can differ from the stored one. Reading it takes as long as all the rest."""
     from .sources import digests
 
-    result = load(stored_path(path, study))
-    # Checking a study file takes as long as all the rest, so it is read only if it has changed.
-    if (
-        not options.is_study_file(path)
-        or not path.exists()
-        or digests(path, result.sources) == result.sources
-    ):
-        return result
-    from .study_file import read_study
+    if not options.is_study_file(path) or not path.exists():
+        return None
+    if not with_simulator and digests(path, stored.sources) == stored.sources:
+        return None
+    from .study_file import read_question
 
-    return load(stored_path(path, study), read_study(path, only_question=True).problem)
+    return read_question(path, with_simulator)
 
 
 @command
@@ -82,7 +87,7 @@ def export(path: Path, study: Path | None, front: bool) -> None:
     from parsimo.tables.csv_output import write_csv
     from parsimo.tables.rows import as_written
 
-    result = load_result(path, study)
+    result = load_result(path, study, any_simulator=not front)
     write_csv(
         as_written((result.front if front else result.evaluated).columns(), result.definition), sys.stdout
     )

@@ -75,14 +75,17 @@ def revise(record: Record, problem: Problem) -> list[str]:
 
 def answer_now(record: Record, problem: Problem, path: Path) -> None:
     """Revise a record that is only read."""
+    from .identity import simulator_changes  # a stored study alone needs no evaluator
+    from .rereading import convert
+
     try:
         for difference in obstacles(record.definition, problem.definition):
             raise Unanswerable(difference)
+        if problem.function is not None and len(record.results) > len(record.failures):
+            for difference in simulator_changes(record, problem):
+                raise Unanswerable(f"its results are those of another simulator: {difference}")
         revise(record, problem)
-        if problem.definition.simulator:
-            from .rereading import convert  # a stored study alone needs no evaluator
-
-            convert(record, problem.definition)
+        convert(record, problem.definition)
     except Unanswerable as cause:
         raise StudyError(
             f"{path} cannot answer what is asked now: {cause}.\n"

@@ -86,7 +86,10 @@ def _revision(result: "Result") -> str:
 
 def _answer(result: "Result") -> str:
     if not len(result.answer):
-        if not result.evaluated.failed.all() and (count := len(result.definition.scenarios)) > 1:
+        successes = result.evaluated.take(~result.evaluated.failed)
+        if len(successes) and successes.outside.all():
+            return "Every design that has succeeded is outside the bounds, steps or rules."
+        if len(successes) and (count := len(result.definition.scenarios)) > 1:
             return f"No design has succeeded in all {count:,} scenarios yet, so none can be recommended."
         return "No evaluation has succeeded." if len(result.history) else ""
     definition, answer = result.definition, result.answer
