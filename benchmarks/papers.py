@@ -47,7 +47,7 @@ def main():
     options = vars(parser.parse_args())
     for part in options.pop("parts"):
         page, grids = PARTS[part]
-        for grid in grids:
+        for grid in [] if options["stored_only"] else grids:
             ps.bench(**grid, **options)
         # One comparison of all that is stored, so that each method is tested against all of the baseline's runs.
         sizes = {"n_var": 30} if part == "sapo-ablation" else {}

@@ -3,6 +3,7 @@
 python benchmarks/report.py [FOLDER]      # the folder keeps the studies for another time
 """
 
+import os
 import resource
 import shutil
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from pages import write_table
+from pages import write_block, write_table
 from playwright.sync_api import sync_playwright
 
 import parsimo as ps
@@ -83,14 +84,23 @@ def writing_seconds(study):
 
 
 def narrowing_seconds(page, study):
+    """Pairs of the wall time and the CPU time of the page's thread."""
     page.goto(study.with_suffix(".html").resolve().as_uri())
-    for bound in np.nanquantile(ps.load(study).history.F[:, 0], np.linspace(0.9, 0.1, 9)):
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def busy():
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+
+    for bound in np.nanquantile(ps.load(study).history.F[:, 0], np.linspace(0.9, 0.1, 5)):
         page.wait_for_selector("body[data-ready]")
-        yield page.evaluate(NARROW, f"f1 below {bound}")
+        before = busy()
+        yield page.evaluate(NARROW, f"f1 below {bound}"), busy() - before
 
 
 def main(folder):
-    rows = [["Study", "Runs", "Writing, s", "File, MB", "Narrowing, s: median", "slowest of 9"]]
+    rows = [["Study", "Runs", "Writing, s", "File, MB", "Narrowing, s: wall", "CPU"]]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         page = browser.new_page(viewport={"width": 1280, "height": 900})
@@ -102,10 +112,15 @@ def main(folder):
             writing = median(writing_seconds(study) for _ in range(3))
             narrowing = list(narrowing_seconds(page, study))
             size = study.with_suffix(".html").stat().st_size / 1e6
-            seconds = [f"{value:.2f}" for value in (median(narrowing), max(narrowing))]
+            seconds = [f"{value:.2f}" for value in np.median(narrowing, axis=0)]
             rows.append([name, f"{budget:,}", f"{writing:.1f}", f"{size:.0f}", *seconds])
             print(*rows[-1], sep=" | ", flush=True)
     write_table("report.md", "times", rows)
+    write_block(
+        "report.md",
+        "load",
+        f"The load average was {os.getloadavg()[1]:.1f}. Above 2, wall times are too long.",
+    )
 
 
 if __name__ == "__main__":

@@ -128,9 +128,10 @@ async function redraw(some = charts, draft = false) {
       const inSight = [...stale.keys()].filter((chart) => chart.inSight);
       const chart = inSight.find((chart) => stale.get(chart).urgent) ?? (paused && (inSight[0] ?? [...stale.keys()][0]));
       if (!chart) continue;
-      const { draft } = stale.get(chart);
+      const draft = stale.get(chart).draft && inSight.includes(chart);
       stale.delete(chart);
-      if ((await chart.draw(draft && !paused)) && !stale.has(chart)) stale.set(chart, {});
+      if ((await chart.draw(draft)) && !stale.has(chart)) stale.set(chart, {});
+      if (draft) lastAsked = performance.now();
     }
   } finally {
     drawing = false;
