@@ -24,7 +24,7 @@ from .causes import causes
 from .convergence import convergence_charts
 from .findings import bound_findings, limit_findings
 from .front import front_charts
-from .runs import runs_of_designs, scenario_findings
+from .runs import MOST_RUNS, runs_of_designs, scenario_findings
 from .standing import State
 from .style import MOST_DOTS, MOST_LINES
 from .table import Table
@@ -129,6 +129,7 @@ def _templates() -> Environment:
         ends=words.ends,
         MOST_DOTS=MOST_DOTS,
         MOST_LINES=MOST_LINES,
+        MOST_RUNS=MOST_RUNS,
         MOST_WORKERS=MOST_WORKERS,
     )
     return environment

@@ -16,6 +16,8 @@ _MOST_FORMULAS = 24
 #: About 3 MB of a page. With more, only the first designs of the table have their runs.
 _MOST_CELLS = 300_000
 _MOST_TICKS = 30
+#: Of one design.
+MOST_RUNS = 1_000
 
 
 class Runs(NamedTuple):
@@ -43,6 +45,8 @@ def runs_of_designs(table: Table) -> Runs | None:
     row_of[table.designs.id] = np.arange(table.held)
     row = row_of[runs.design]
     order = np.argsort(row, kind="stable")
+    is_late = np.arange(len(order)) - np.searchsorted(row[order], row[order]) >= MOST_RUNS
+    order = order[~is_late]
     offsets = np.searchsorted(row[order], np.arange(table.held + 1))
     formulas = min(len(definition.objectives) + len(definition.limits), _MOST_FORMULAS)
     offsets = offsets[: max(np.count_nonzero(offsets * (formulas + 2) <= _MOST_CELLS), 2)]
