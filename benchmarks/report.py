@@ -119,7 +119,8 @@ def main(folder):
     write_block(
         "report.md",
         "load",
-        f"The load average was {os.getloadavg()[1]:.1f}. Above 2, wall times are too long.",
+        f"The load average was {os.getloadavg()[1]:.1f}. "
+        "Above 2, wall times are too long, and a late frame lets further drawing into the CPU time.",
     )
 
 
