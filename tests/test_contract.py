@@ -124,7 +124,8 @@ def test_takes_narrow_spaces(case, bounds):
 
 def test_takes_a_flat_objective(case):
     result = case.run(
-        ps.Problem.from_function(lambda x: [1.0] * case.n_obj, [(0, 1)] * 3, n_obj=case.n_obj), 32
+        ps.Problem.from_function(lambda x: [1.0] * case.n_obj, [(0, 1)] * 3, n_obj=case.n_obj, noise=False),
+        32,
     )
     assert len(np.unique(result.history.X, axis=0)) == 32
 
@@ -138,7 +139,9 @@ def test_exhausts_a_small_discrete_space(case):
     def simulate(n, alloy):
         return {"a": (n - 3) ** 2 + len(alloy), "b": n}
 
-    problem = case.named(simulate, {"n": ps.Integer(1, 7), "alloy": ps.Choice(["al", "iron", "steel"])})
+    problem = case.named(
+        simulate, {"n": ps.Integer(1, 7), "alloy": ps.Choice(["al", "iron", "steel"])}, noise=False
+    )
     result = case.run(problem)
     assert len(np.unique(result.history.X, axis=0)) == len(result.history) == 21
     assert result.stop_reason == "exhausted"

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import parsimo as ps
-from parsimo.models import wgan
+from parsimo.models import wgan_training
 
 WITHOUT_NETWORKS = [ps.NSGA2, ps.RVEA, ps.MOPSO, ps.RMMEDA]
 
@@ -28,7 +28,9 @@ def two_parabolas(n_ineq=0):
         aside = (X[:, 1] - 0.3) ** 2
         return np.column_stack([X[:, 0] + aside, 1 - X[:, 0] + aside, 0.5 - X[:, 0]])[:, : 2 + n_ineq]
 
-    return ps.Problem.from_function(simulate, [(0, 1)] * 2, n_obj=2, n_ineq=n_ineq, vectorized=True)
+    return ps.Problem.from_function(
+        simulate, [(0, 1)] * 2, n_obj=2, n_ineq=n_ineq, vectorized=True, noise=False
+    )
 
 
 @pytest.mark.parametrize(
@@ -60,7 +62,7 @@ def test_rvea_adapts_its_vectors_to_objectives_of_unlike_ranges():
 
 def test_rvea_wg_trains_once_a_generation_however_often_it_is_asked(monkeypatch):
     rounds = []
-    monkeypatch.setattr(wgan, "trained", lambda gan, lessons: rounds.append(lessons) or gan)
+    monkeypatch.setattr(wgan_training, "train", lambda gan, lessons: rounds.append(lessons) or gan)
     problem = two_parabolas()
     study = ps.Study(problem, budget=100, algorithm=ps.RVEAWG(population=10), study=None)
 

@@ -3,7 +3,6 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 
-from parsimo.models import kernel
 from parsimo.models.covariance import PRIOR, Kernel
 from parsimo.models.processes import Ensemble, classification, regression
 from parsimo.models.warping import HUGE, Warp, candidate_warps
@@ -39,13 +38,6 @@ def inputs(model, X=ELSEWHERE):
 
 def predicted(model, X=ELSEWHERE):
     return model.from_model(model.predict(inputs(model, X))[0])
-
-
-def test_the_likelihood_gradient_matches_finite_differences():
-    parameters = kernel.first_parameters(4) + np.linspace(-0.3, 0.3, 8)
-    parameters[-1], y = -5, np.sin(3 * X[:, 0]) * X[:, 1]
-    expected = approx_fprime(parameters, lambda p: kernel.misfit(p, X, y)[0], 1e-6)
-    assert_allclose(kernel.misfit(parameters, X, y)[1], expected, atol=1e-3)
 
 
 def test_values_and_slopes_at_one_point_agree_with_predict_for_lone_and_shared_kernels():

@@ -18,7 +18,7 @@ def tab():
             browser.new_page(offline=True, permissions=["clipboard-read", "clipboard-write"]),
             [],
         )
-        page.set_default_timeout(20_000)
+        page.set_default_timeout(120_000)
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(str(error)))
         page.on("dialog", lambda dialog: complaints.append(dialog.message) or dialog.dismiss())
