@@ -178,14 +178,8 @@ def structure(results):
     for kind in ("shifted", "turned 1", "turned 2", "turned 5", "rotated"):
         case = cases.Case("dtlz3", 3, kind)
         values = results.values(case, seeds=9)
-        rows.append(
-            [
-                case.label(),
-                float(np.median(values)),
-                max(values),
-                results.median(case, "auto without decomposition"),
-            ]
-        )
+        without = results.median(case, "auto without decomposition") if kind == "rotated" else np.nan
+        rows.append([case.label(), float(np.median(values)), max(values), without])
     table("turned", ["Problem", "Median of 9", "Worst", "Without decomposition"], rows)
     rows = []
     for case in (cases.Case(name, 3, kind) for name in ("dtlz3", "lsmop1") for kind in ("plain", "shifted")):
