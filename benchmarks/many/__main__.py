@@ -43,12 +43,14 @@ def measure(case, solver, seed):
 
 
 class Results:
-    def __init__(self, path):
-        self._path = path
+    def __init__(self, path, measuring=True):
+        """Unless `measuring`, a run that the file lacks is left out."""
+        self._path, self._measuring = path, measuring
         self._runs = dict(map(json.loads, path.read_text().splitlines())) if path.exists() else {}
 
     def values(self, case, solver="auto", what="score", seeds=SEEDS):
-        return [self._run(case, solver, seed)[what] for seed in range(seeds)]
+        runs = [self._run(case, solver, seed) for seed in range(seeds)]
+        return [run[what] for run in runs if run] or [np.nan]
 
     def median(self, *arguments, **options):
         return float(np.median(self.values(*arguments, **options)))
@@ -58,11 +60,11 @@ class Results:
 
     def _run(self, case, solver, seed):
         key = f"{case.label()}, {case.evaluations()}, {solver}, {seed}"
-        if key not in self._runs:
+        if key not in self._runs and self._measuring:
             self._runs[key] = measure(case, solver, seed)
             with self._path.open("a") as file:
                 print(json.dumps([key, self._runs[key]]), file=file)
-        return self._runs[key]
+        return self._runs.get(key)
 
 
 def table(name, headings, rows, summary=None, digits=3):
@@ -209,10 +211,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"by default all: {', '.join(suites)}")
     parser.add_argument("--results", type=Path, default=Path("parsimo-bench/many.jsonl"))
+    parser.add_argument("--so-far", action="store_true", help="write the tables from the runs already made")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(suites):
         parser.error(f"There is no suite {unknown.pop()}. Choose from {', '.join(suites)}.")
     arguments.results.parent.mkdir(parents=True, exist_ok=True)
     with threadpool_limits(1):
         for name in arguments.suites or suites:
-            suites[name](Results(arguments.results))
+            suites[name](Results(arguments.results, not arguments.so_far))
