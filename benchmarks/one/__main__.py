@@ -4,7 +4,7 @@
     python benchmarks/one fits g --methods auto dfo-ls --seeds 1
 
 A method is one of our algorithms, a peer, "cobyqa+" for a peer that aims inside the limits as `auto` does,
-"auto*8" for batches of 8, or an ablation such as "auto-Restart" or "auto-surrogate.TURNING=0". Without --methods,
+"auto*8" for batches of 8, or an ablation such as "auto-Restart" or "auto-fitting.TURNING=0". Without --methods,
 each group runs `auto` and its usual peers, and the outside cases also batches, ablations and Optuna's GP sampler.
 Each run stops at its target and is appended to the results file, so the command resumes, and several can share it.
 """
@@ -35,11 +35,14 @@ PAGE = "auto-one.md"
 GP_CASES = ["cutest:HS38", "cutest:HS72", "bbob:8:5", "bbob:21:5", "global:Hartmann:6", "global:EggHolder:2"]
 
 
+def is_ablation(method):
+    return method.startswith("auto-")
+
+
 def run_ours(method, meter, seed):
     name, _, batch = method.partition("*")
-    is_ablation = name.startswith("auto-")
-    with without(name.removeprefix("auto-")) if is_ablation else nullcontext():
-        algorithm = "auto" if is_ablation else name
+    with without(name.removeprefix("auto-")) if is_ablation(name) else nullcontext():
+        algorithm = "auto" if is_ablation(name) else name
         study = ps.Study(meter.problem, meter.budget, algorithm, seed, study=None)
         while trials := study.ask(int(batch or 1)):
             for trial in trials:
@@ -112,11 +115,18 @@ def run_missing(groups, options):
 def all_tables(groups, runs):
     if suites := {name: cases for name, cases in groups.items() if name in SUITES}:
         cases = [case for suite in suites.values() for case in suite]
-        yield "outside", tables.by_suite(suites, runs)
+        yield (
+            "outside",
+            tables.by_suite(suites, {key: own for key, own in runs.items() if not is_ablation(key[1])}),
+        )
+        firsts = {key: own[:1] for key, own in runs.items() if key[1] == "auto" or is_ablation(key[1])}
+        ablated = {name: cases for name, cases in suites.items() if len(tables.methods_of(cases, firsts)) > 1}
+        if ablated:
+            yield "ablation", tables.by_suite(ablated, firsts)
         yield "optuna-gp", tables.side_by_side(cases, runs, "optuna-gp")
     for name, cases in groups.items():
         methods = tables.methods_of(cases, runs)
-        if methods := [method for method in methods if name not in SUITES or not method.startswith("auto-")]:
+        if methods := [method for method in methods if name not in SUITES or not is_ablation(method)]:
             yield name, tables.by_case(name, cases, runs, methods)
 
 
@@ -156,7 +166,7 @@ def main():
             runs.setdefault((case, method), []).append(run)
     is_partial = options.only or options.half is not None
     for name, rows in all_tables({name: cases for name, cases in chosen.items() if cases}, runs):
-        if is_partial and name == "outside":  # the halves are those of whole suites
+        if is_partial and name in ("outside", "ablation"):  # the halves are those of whole suites
             rows = [row[:-3] + row[-1:] for row in rows]
         if len(rows) > 1:
             print(f"\n{name}:", *(f"| {' | '.join(map(str, row))} |" for row in rows), sep="\n")

@@ -11,11 +11,11 @@ def name_of(strategy):
 
 
 def strategies():
-    return [name_of(entry.strategy) for entry in portfolio.STRATEGIES]
+    return [name_of(entry.strategy) for entry in portfolio.STRATEGIES if not entry.for_noise]
 
 
 def without(part):
-    """A context in which `auto` lacks a strategy, such as Restart, or has surrogate.TURNING=0 or the like."""
+    """A context in which `auto` lacks a strategy, such as Restart, or has fitting.TURNING=0 or the like."""
     if "=" in part:
         constant, value = part.split("=")
         return patch(f"parsimo.algorithms.auto.{constant}", ast.literal_eval(value))
