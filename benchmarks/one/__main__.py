@@ -120,8 +120,10 @@ def all_tables(groups, runs):
             tables.by_suite(suites, {key: own for key, own in runs.items() if not is_ablation(key[1])}),
         )
         firsts = {key: own[:1] for key, own in runs.items() if key[1] == "auto" or is_ablation(key[1])}
-        ablated = {name: cases for name, cases in suites.items() if len(tables.methods_of(cases, firsts)) > 1}
-        if ablated:
+        counts = {name: len(tables.methods_of(cases, firsts)) for name, cases in suites.items()}
+        if ablated := {
+            name: suites[name] for name, count in counts.items() if count == max(*counts.values(), 2)
+        }:
             yield "ablation", tables.by_suite(ablated, firsts)
         yield "optuna-gp", tables.side_by_side(cases, runs, "optuna-gp")
     for name, cases in groups.items():
