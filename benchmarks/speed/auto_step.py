@@ -4,6 +4,7 @@ import sys
 import time
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from table import Row
 import parsimo as ps
 
 sys.path.append(str(Path(__file__).parents[1] / "one"))
+from meter import Finished, Meter
 from peers import run_peer
 
 
@@ -47,7 +49,8 @@ def auto(problem, budget):
 
 
 def cobyqa(problem, budget):
-    run_peer("cobyqa", problem, budget, -np.inf, 0)
+    with suppress(Finished):
+        run_peer("cobyqa", Meter(problem, budget, -np.inf, 0), 0)
 
 
 def optuna_gp(problem, budget):
