@@ -46,6 +46,26 @@ def test_a_design_is_recommended_only_once_the_present_simulator_has_run_it(load
     assert load / 250 <= result.best["area"] < (1.01 if algorithm == "auto" else 1.2) * load / 250
 
 
+@pytest.mark.parametrize(
+    ("was", "now"),
+    [
+        ({"fixed": {"load": ps.Real(500, 500)}}, {}),
+        ({"scenarios": {"load": [500]}}, {}),
+        ({}, {"scenarios": {"load": [1200]}}),
+    ],
+)
+def test_rows_run_under_another_constant_input_cannot_vouch(was, now):
+    def bar(area, load=800):
+        return {"mass": 2 * area, "stress": load / area}
+
+    def problem(fixed=(), **more):
+        variables = {"area": ps.Real(1, 10), **dict(fixed)}
+        return ps.Problem(bar, variables, minimize="mass", constraints="stress <= 250", noise=False, **more)
+
+    result = minimize(problem(**now), 12, "auto", seed=1, warm_start=minimize(problem(**was), 60))
+    assert result.best["area"] >= (1200 if now else 800) / 250 and "rests on" not in str(result)
+
+
 @pytest.mark.parametrize(("load", "sees"), [(500, 19), (800, 0)])
 def test_the_algorithm_sees_them_while_they_hold(load, sees):
     seen = []

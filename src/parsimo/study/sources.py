@@ -32,6 +32,8 @@ class Source(NamedTuple):
     sheet: Sheet
     #: The fingerprint of a study's simulator. A table has None.
     simulator: dict[str, str] | None = None
+    #: Inputs that one of the two studies holds at a value, while the other leaves them to the simulator.
+    unshared: tuple[str, ...] = ()
 
 
 def open_source(source: Any, definition: Definition) -> Source:
@@ -46,6 +48,7 @@ def open_source(source: Any, definition: Definition) -> Source:
         return Source(
             _of_study(designs, definition, name),
             designs.settings.get("simulator") or designs.definition.simulator,
+            _unshared_inputs(designs.definition, definition),
         )
     if hasattr(source, "columns") and hasattr(source, "index"):
         arrays = [column.to_numpy() for _, column in source.items()]
@@ -74,6 +77,16 @@ def convert_units(outcome: Outcome, sheet: Sheet, record: Record) -> None:
             )
         outcome.Y[:, columns] = values
         sheet.notes.remark(f"{name} is converted from {unit} to {target}.")
+
+
+def _unshared_inputs(old: Definition, new: Definition) -> tuple[str, ...]:
+    was, now = (
+        {folded_name(name): name for name in [*each.space.names, *each.scenarios.names]}
+        for each in (old, new)
+    )
+    # An input that the other study has as an output is known in both.
+    outputs = set(map(folded_name, [*old.outputs, *new.outputs]))
+    return tuple((was | now)[key] for key in sorted((was.keys() ^ now.keys()) - outputs))
 
 
 def _of_study(designs: Designs, definition: Definition, name: str) -> Sheet:

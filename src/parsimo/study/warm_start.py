@@ -39,7 +39,7 @@ def add_warm_start(ledger: Ledger, source: Any) -> None:
     if source is None:
         return
     record, definition = ledger.record, ledger.problem.definition
-    sheet, simulator = open_source(source, definition)
+    sheet, simulator, unshared = open_source(source, definition)
     X = read_designs(sheet, definition)
     if simulator is None:
         written, X = X, intended(X, definition)
@@ -54,6 +54,11 @@ def add_warm_start(ledger: Ledger, source: Any) -> None:
         convert_units(outcome, sheet, record)
         record.judge(X, np.arange(len(X)), outcome)
         foreign = stated_foreign(sheet, definition) | _is_other(simulator, ledger, sheet)
+        if unshared:
+            sheet.notes.remark(
+                f"Only one of the two studies sets {listed(unshared, 3)}, so results may differ."
+            )
+            foreign[:] = True
         rows = _usable(sheet, ~is_start, scenario, outcome, foreign, inside)
         origin = np.where(foreign, Origin.FOREIGN, np.where(inside, Origin.IMPORTED, Origin.OUTSIDE))
         add_rows(ledger, X[rows], scenario[rows], outcome[rows.tolist()], origin[rows]).note(sheet, rows)
