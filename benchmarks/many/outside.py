@@ -1,13 +1,11 @@
 """Fronts that others wrote: pymoo's problems, and COCO's bbob-biobj in the box -5 to 5."""
 
-import csv
-import os
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import small
+from reference import reference_rows
 
 import parsimo as ps
 from parsimo.problems.pymoo import from_pymoo
@@ -30,20 +28,16 @@ class Target(NamedTuple):
 
 @cache
 def targets():
-    folder = os.environ.get("PARSIMO_REFERENCE_DATA")
-    if not folder:
-        raise SystemExit("Set PARSIMO_REFERENCE_DATA to the folder that holds targets_fronts.csv.")
-    with (Path(folder) / "targets_fronts.csv").open() as file:
-        return {
-            row["case"]: Target(
-                int(row["budget"]),
-                *(np.array(row[end].split(), float) for end in ("ideal", "nadir")),
-                float(row["reference_hypervolume"]),
-                row["best_peer"],
-                float(row["peer_share"]),
-            )
-            for row in csv.DictReader(file)
-        }
+    return {
+        row["case"]: Target(
+            int(row["budget"]),
+            *(np.array(row[end].split(), float) for end in ("ideal", "nadir")),
+            float(row["reference_hypervolume"]),
+            row["best_peer"],
+            float(row["peer_share"]),
+        )
+        for row in reference_rows("targets_fronts.csv")
+    }
 
 
 class Case(NamedTuple):

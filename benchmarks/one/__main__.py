@@ -17,18 +17,18 @@ import time
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[1]))
+
 import numpy as np
 import tables
 from ablations import strategies, without
 from cases import GROUPS
 from meter import Finished, Meter
 from outside import SUITES
+from pages import write_table
 from peers import LENIENCE, PEERS, run_peer
 
 import parsimo as ps
-
-sys.path.append(str(Path(__file__).parents[1]))
-from pages import write_table
 
 PAGE = "auto-one.md"
 #: Optuna's GP sampler takes minutes for one run, so by default it gets these small cases, and one seed.

@@ -1,12 +1,10 @@
 """Problems that others wrote: CUTEst by way of optiprofiler, COCO, and BoTorch's test functions."""
 
-import csv
 import inspect
-import os
 from functools import cache
-from pathlib import Path
 
 import numpy as np
+from reference import reference_rows
 
 import parsimo as ps
 
@@ -40,11 +38,10 @@ _CENTRED = {"Ackley", "DropWave", "Griewank", "Levy", "Rastrigin"}
 @cache
 def targets():
     """For each case: the best peer's median, a little loosened, and the budget."""
-    folder = os.environ.get("PARSIMO_REFERENCE_DATA")
-    if not folder:
-        raise SystemExit("Set PARSIMO_REFERENCE_DATA to the folder that holds targets_outside.csv.")
-    with (Path(folder) / "targets_outside.csv").open() as file:
-        return {row["case"]: (float(row["target"]), int(row["budget"])) for row in csv.DictReader(file)}
+    return {
+        row["case"]: (float(row["target"]), int(row["budget"]))
+        for row in reference_rows("targets_outside.csv")
+    }
 
 
 def problem(name):

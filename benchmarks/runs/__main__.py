@@ -4,10 +4,8 @@ Each result is added to the file of --results as it ends, so an interrupted comm
 """
 
 import argparse
-import csv
 import heapq
 import json
-import os
 import sys
 import time
 from functools import partial
@@ -21,6 +19,7 @@ from parsimo.cli.study_file import read_study
 
 sys.path.append(str(Path(__file__).parents[1]))
 from pages import write_table
+from reference import reference_rows
 
 PAGE = "runs.md"
 CORNERS = Path(__file__).parents[2] / "examples/opamp/opamp-corners.toml"
@@ -120,12 +119,7 @@ def honesty(found):
 
 
 def noise(results):
-    path = Path(os.environ.get("PARSIMO_REFERENCE_DATA", ""), "peers_noisy.csv")
-    if not path.exists():
-        raise SystemExit("Set PARSIMO_REFERENCE_DATA to the folder that holds peers_noisy.csv.")
-    baseline = {
-        row["case"]: float(row["baseline_regret"]) for row in csv.DictReader(path.read_text().splitlines())
-    }
+    baseline = {row["case"]: float(row["baseline_regret"]) for row in reference_rows("peers_noisy.csv")}
     rows = [["Problem", "Runs", "Workers", "BoTorch", "`auto`", "Ratio", "Busy", *HONESTY]]
     for share, workers in ((1, 1), (0.5, 1), (1, 8)):
         ratios = []
