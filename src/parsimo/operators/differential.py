@@ -37,12 +37,6 @@ def rand_1(X: Floats, members: Ints, scale: float | Floats, rng: Generator) -> F
     return displaced(X.take(base, axis=0), X, plus, minus, scale)
 
 
-def best_1(X: Floats, members: Ints, best: Floats, scale: float | Floats, rng: Generator) -> Floats:
-    """DE/best/1 around the point `best`."""
-    plus, minus = partners(members, len(X), 2, rng)
-    return displaced(best, X, plus, minus, scale)
-
-
 def binomial(parents: Floats, mutants: Floats, rate: float | Floats, rng: Generator) -> Floats:
     """Take each coordinate from the mutant with probability `rate`, and at least one."""
     n, n_var = mutants.shape
