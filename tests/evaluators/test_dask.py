@@ -1,5 +1,6 @@
 """Against a real scheduler and workers on loopback."""
 
+import asyncio
 import os
 import pickle
 import shutil
@@ -116,20 +117,28 @@ def test_a_killed_worker_loses_nothing_and_files_are_sent_once(client, tmp_path,
     wait_until(lambda: not is_alive((tmp_path / "killed").read_text()))
 
 
-def test_a_restart_of_the_cluster_loses_nothing(client, tmp_path):
-    mesh = os.urandom(2**18)
+def test_a_restart_of_the_cluster_costs_one_attempt(client, tmp_path, monkeypatch):
+    mesh, doomed = os.urandom(2**18), set(client.run(os.getpid).values())
+    restart_workers = client.cluster.scheduler.restart_workers
+
+    async def one_by_one(**options):
+        for address in list(client.cluster.scheduler.workers):
+            await asyncio.sleep(1)
+            await restart_workers([address], **options)
 
     def simulate(x):
-        (tmp_path / "started").touch()
-        return x + 0 * len(mesh) if (tmp_path / "restarted").exists() else time.sleep(600)
+        with (tmp_path / "starts").open("a") as starts:
+            print(x, file=starts)
+        return time.sleep(600) if os.getppid() in doomed else x + 0 * len(mesh)
 
+    monkeypatch.setattr(client.cluster.scheduler, "restart_workers", one_by_one)
     with ThreadPoolExecutor() as threads:
         run = threads.submit(minimize, line(simulate), 2, client=client, workers=1)
-        wait_until(Path("started").exists)
-        Path("restarted").touch()
+        wait_until(lambda: Path("starts").exists() and Path("starts").read_text())
         client.restart()
         history = run.result(120).history
     assert len(history) == 2 and not history.failed.any()
+    assert len(Path("starts").read_text().split()) == 3
 
 
 def test_a_design_that_takes_its_worker_down_starts_three_times(client, tmp_path):

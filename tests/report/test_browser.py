@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import shlex
+import shutil
 import signal
 import tomllib
 from pathlib import Path
@@ -322,8 +323,14 @@ def test_a_fit_is_drawn_over_its_data_and_set_against_the_start(opened):
 def test_a_watched_page_follows_the_study_and_keeps_the_users_place(opened, exported, ctrl_c):
     problem = Bowl(n_obj=2).problem()
     watcher = start_parsimo("report", "live.db", "--watch", "-o", "report.html")
+
+    def advance(budget):
+        """In one piece, so that the page is renewed once and not while it is being looked at."""
+        minimize(problem, budget, study="run.db")
+        Path(shutil.copy("run.db", "copy.db")).replace("live.db")
+
     try:
-        minimize(problem, 40, study="live.db")
+        advance(40)
         assert watcher.stdout.readline() == "report.html\n"
         page = opened(Path("report.html"))
         page.wait_for_selector("header:has-text('40 of 40')")
@@ -334,7 +341,7 @@ def test_a_watched_page_follows_the_study_and_keeps_the_users_place(opened, expo
         page.click("#evaluations .exact summary")
         trial, box = int(table_column(page, 1)[3]), page.locator("#evaluations").bounding_box()
 
-        minimize(problem, 60, study="live.db")
+        advance(60)
         page.wait_for_selector("header:has-text('60 of 60')")
         settle(page)
         table = exported("live.db")
@@ -344,6 +351,9 @@ def test_a_watched_page_follows_the_study_and_keeps_the_users_place(opened, expo
         assert page.inner_text("#convergence [aria-pressed=true]") == "f2"
         assert page.is_visible("#evaluations .exact pre")
         assert page.locator("#evaluations").bounding_box()["y"] == pytest.approx(box["y"], abs=2)
+
+        minimize(problem, 70, study="live.db")
+        page.wait_for_selector("header:has-text('70 of 70')")
         assert not psutil.Process(watcher.pid).net_connections()
         page.goto("about:blank")
         watcher.send_signal(signal.SIGINT)

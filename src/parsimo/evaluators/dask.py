@@ -63,6 +63,8 @@ class Dask(Remote):
         self._unfinished = set(unfinished)
         self._lock = threading.RLock()
         self._threads: dict[_Worker, int] = {}
+        #: For each worker, how often the cluster had been restarted when it was first seen.
+        self._generations: dict[_Worker, int] = {}
         #: Each task with the earliest time for its start.
         self._queue: list[tuple[Task, float]] = []
         self._placed: dict[int, _Placed] = {}
@@ -96,11 +98,13 @@ class Dask(Remote):
         with self._lock:
             if not self._queue or self._closed.is_set() or self._client.status != "running":
                 return
+            # A restart cancels the tasks first and ends the workers later. Each would cost a task an attempt.
+            staying = [w for w in self._threads if self._generations[w] == self._client.generation]
             free = Counter(self._threads)
             free.subtract(placed.worker for placed in self._placed.values())
             still_queued = []
             for task, earliest in self._queue:
-                worker = max(self._threads, key=free.__getitem__, default=None)
+                worker = max(staying, key=free.__getitem__, default=None)
                 can_start = worker and free[worker] > 0 and time.monotonic() >= earliest
                 if recovered := self._recover(task, look_again=bool(can_start) and task.attempt > 1):
                     self._arrive(recovered)
@@ -122,7 +126,7 @@ class Dask(Remote):
         try:
             # Without pure=False, Dask would answer a retry with the first attempt's result.
             future = self._client.submit(
-                evaluate, self._job_there(), call, workers=[worker.address], pure=False
+                evaluate, self._job_there(worker), call, workers=[worker.address], pure=False
             )
         except Exception as error:
             self._arrive(self._lost(task, error))
@@ -131,13 +135,15 @@ class Dask(Remote):
         # Dask's callbacks share one thread, in which results would be fetched one after the other.
         threading.Thread(target=self._on_done, args=(task, future), daemon=True).start()
 
-    def _job_there(self) -> Any:
+    def _job_there(self, worker: _Worker) -> Any:
         """Files are sent once. Unlike scattered data, a task's result is made again if its workers die."""
         if len(self._job.problem) <= _SMALL_JOB_BYTES:
             return self._job
         if self._sent_job is None or self._sent_job.status in ("cancelled", "error"):
             with warnings.catch_warnings(action="ignore", category=UserWarning):
-                self._sent_job = self._client.submit(copy, self._job, pure=False)
+                self._sent_job = self._client.submit(
+                    copy, self._job, workers=[worker.address], allow_other_workers=True, pure=False
+                )
         return self._sent_job
 
     def _on_done(self, task: Task, future: Any) -> None:
@@ -205,9 +211,11 @@ class Dask(Remote):
                 {task.key for task in dask_scheduler.unrunnable if task.worker_restrictions},
             )
         )
+        generation = self._client.generation
         self._recover_from_workers()
         with self._lock:
             self._threads = {_Worker(address, id): threads for address, id, threads in workers}
+            self._generations = {w: self._generations.get(w, generation) for w in self._threads}
             self.slots = int(max(1, min(self._most, sum(self._threads.values()))))
             on_paused = [p.future for p in self._placed.values() if self._threads.get(p.worker) == 0]
             self._cancel([future for future in on_paused if future.key in stranded], "its worker has paused")
