@@ -133,3 +133,24 @@ def test_a_resumed_run_is_the_same(algorithm, interrupt_at, tmp_path):
     resumed = minimize(problem, 40, algorithm, study=tmp_path / "run.db")
     np.testing.assert_array_equal(resumed.history.Y, expected.history.Y)
     assert resumed.best == ps.load(tmp_path / "run.db").best == expected.best
+
+
+def test_further_limits_on_a_choice_hold_with_confidence():
+    def simulate(x, seed):
+        return {"f": -x, "heat": x + np.random.default_rng(seed).normal(0, 0.1)}
+
+    problem = ps.Problem(simulate, {"x": ps.Real(0, 1)}, minimize="f", noise=True)
+    results = [minimize(problem, 100, algorithm="random", seed=seed) for seed in range(8)]
+    chosen = np.array([result.choose(limits="heat <= 0.5")["x"] for result in results])
+    assert (chosen <= 0.5).all() and (chosen > 0.35).all()
+    assert results[0].best["x"] > 0.9
+    with pytest.raises(ps.InputError, match='mean "heat"'):
+        results[0].choose(limits="haet <= 0.5")
+
+
+def test_further_limits_on_a_choice_hold_in_every_scenario():
+    problem = ps.Problem(
+        lambda x, load: {"gain": x * load}, {"x": ps.Real(0, 1)}, maximize="gain", scenarios={"load": [1, 2]}
+    )
+    result = minimize(problem, 60, algorithm="random")
+    assert result.choose(limits="gain <= 1")["x"] == result.history.X[result.history.X <= 0.5].max()

@@ -1,7 +1,8 @@
 """A study answers a changed question from the outputs that it holds: other limits, objectives, rules or bounds."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -91,6 +92,18 @@ def answer_now(record: Record, problem: Problem, path: Path) -> None:
             f"{path} cannot answer what is asked now: {cause}.\n"
             f"Undo the change, or see its answer to its own question: parsimo status {path}"
         ) from None
+
+
+def with_limits(record: Record, limits: Sequence[str]) -> Record:
+    """A copy that answers to further limits as well."""
+    asked, copy = record.definition.to_json(), deepcopy(record)
+    asked["constraints"] += limits
+    try:
+        copy.restate(_fitted(record, Definition.from_json(asked)))
+    except Unanswerable as cause:
+        raise InputError(f"The study cannot answer {listed(limits)}: {cause}.") from None
+    _judge_again(copy)
+    return copy
 
 
 def notice(changes: list[str], record: Record) -> str:

@@ -22,7 +22,7 @@ from parsimo.journal.store import Journal
 from .designs import Designs, as_table
 from .fit import Fit
 from .margins import Margin, margins
-from .question import answer_now
+from .question import answer_now, with_limits
 from .verdicts import SURE, Verdicts, needs_verdicts
 
 if TYPE_CHECKING:
@@ -191,8 +191,11 @@ class Result:
         """
         from parsimo.operators.choosing import weighted
 
-        candidates = self.designs.take(self.designs.feasible)
-        for text in [limits] if isinstance(limits, str) else limits:
+        designs, texts = self.designs, [limits] if isinstance(limits, str) else list(limits)
+        if self._needs_verdicts and texts:  # they too must hold in every scenario, and with confidence
+            designs, texts = Verdicts.of(with_limits(self._record, texts), len(self.evaluated)), []
+        candidates = designs.take(designs.feasible)
+        for text in texts:
             candidates = _within(candidates, text)
         if not len(candidates):
             raise InputError(
