@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 
-from parsimo.models.covariance import PRIOR, Kernel
+from parsimo.models.covariance import NOISE, PRIOR, Kernel
 from parsimo.models.processes import Ensemble, classification, regression
 from parsimo.models.warping import HUGE, Warp, candidate_warps
 
@@ -12,12 +12,12 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 X, ELSEWHERE = np.random.default_rng(0).random((2, 40, 4))
 
 
-def fit(*columns, X=X, rounds=4, turns=False, clipped=0, straight=False, noise=PRIOR[3]):
+def fit(*columns, X=X, rounds=4, turns=False, clipped=0, straight=False, noise=PRIOR[NOISE]):
     """A process for each column, fitted again and again as a search does."""
     count = len(columns)
     U, Y = np.array([X] * count) - 0.5, np.array(columns)[..., None]
     kernels, warp = (
-        [Kernel.first(X.shape[1], turns)._replace(shares=np.append(PRIOR[:3], noise))] * count,
+        [Kernel.first(X.shape[1], turns)._replace(shares=np.append(PRIOR[:NOISE], noise))] * count,
         Warp(*np.full((2, count, 1), np.nan)),
     )
     for _ in range(rounds):
@@ -54,6 +54,17 @@ def test_values_and_slopes_at_one_point_agree_with_predict_for_lone_and_shared_k
     rows = model.at(inputs(model, ELSEWHERE[:1]), lean)
     assert_allclose(rows[0], leaning(ELSEWHERE[0]), atol=1e-6)
     assert_allclose(rows[1:].T, approx_fprime(ELSEWHERE[0], leaning, 1e-5), atol=2e-3)
+
+
+def test_the_taylor_series_agrees_with_differences():
+    model = fitted(np.sin(3 * X[:, 0] * X[:, 1]) + X[:, 2] ** 3 * X[:, 3], turns=True, rounds=1)
+
+    def slopes(u):
+        return model.at(u[None, None], np.zeros(1))[1:, 0]
+
+    gradient, hessian = model.taylor(0)
+    assert_allclose(gradient, slopes(np.zeros(4)), atol=1e-8)
+    assert_allclose(hessian, approx_fprime(np.zeros(4), slopes, 1e-5), atol=2e-3)
 
 
 def test_believing_a_prediction_removes_the_doubt_there_and_leaves_the_means():

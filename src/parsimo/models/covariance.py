@@ -2,15 +2,17 @@
 
 With z the inputs in a learnt metric, the covariance is the sum of
 
-    1 + z.z'                      a plane
+    1 + z.z' + |z|^2 |z'|^2       a plane, and a bowl that is round in the metric
     rough (1 + Cauchy)            anything smooth
     squares s.s'                  a parabola along each variable, where s holds their squares
     products (z.z')^2             a full quadratic
+    cubics ((z.z')^3 + ...)       the next two terms of a Taylor series
 
 and noise. An output that is exactly linear or quadratic is therefore fitted exactly, from few points.
 
 The metric is a full matrix, so it can follow a rotated and badly scaled valley. One set of points is far too
 few to settle it. It takes one short step up the likelihood with each, and so gathers the evidence of many.
+The bowl then stands for the Hessian wherever the points in hand do not show it, as in a quasi-Newton method.
 """
 
 from collections.abc import Sequence
@@ -23,9 +25,13 @@ from parsimo.core.arrays import Floats
 
 #: The share of each point's own variance that is added to it, to survive near repeats.
 JITTER = 1e-12
-#: For the logarithms of rough, squares, products and noise: a normal prior, the bounds and the longest step.
-PRIOR, PRIOR_DEVIATION = np.array([0.0, -2.0, -2.0, -14.0]), np.array([4.0, 4.0, 4.0, 3.5])
+#: For the logarithms of rough, squares, products, cubics and noise: a normal prior, the bounds and the longest step.
+PRIOR, PRIOR_DEVIATION = np.array([0.0, -2.0, -2.0, -4.0, -14.0]), np.array([4.0, 4.0, 4.0, 4.0, 3.5])
 LEAST_SHARE, MOST_SHARE, SHARE_STEP = -28.0, 8.0, 2.5
+#: The places of the first and the last among them.
+ROUGH, NOISE = 0, 4
+#: The quartic term's share, beside the cubic's.
+QUARTIC = 0.3
 #: The prior of the Cauchy term's log frequency, and the deviation of the metric's log singular values.
 FREQUENCY, FREQUENCY_DEVIATION, METRIC_DEVIATION = -0.3, 1.0, 1.3
 #: The bounds of the steps that stretch the metric, and change the frequency.
@@ -34,8 +40,9 @@ LEAST_STEP, MOST_STEP = 0.01, 0.5
 GROW, SHRINK, STRETCH_RATE = 1.3, 0.4, 0.1
 #: Above this frequency a kernel may be fitting noise, which is then tried at that share beside the rough term.
 MIMICKING, NOISY = 0.8, -3.0
-#: The rate at which the metric turns, times the square of the number of inputs, and its longest step.
-TURN_RATE, MOST_TURN = 0.3, 0.25
+#: The rates at which a full metric turns and stretches, times the square of the number of inputs, and its
+#: longest turn. If it stretched as fast as a diagonal one, it would put each turned valley down to the axes.
+TURN_RATE, FULL_STRETCH_RATE, MOST_TURN = 0.3, 1.5, 0.25
 
 
 class Kernel(NamedTuple):
@@ -54,16 +61,23 @@ class Kernel(NamedTuple):
 
     @property
     def may_mimic_noise(self) -> bool:
-        return bool(self.frequency > MIMICKING and self.shares[3] - self.shares[0] < NOISY - 2)
+        return bool(self.frequency > MIMICKING and self.shares[NOISE] - self.shares[ROUGH] < NOISY - 2)
 
     def noisy(self) -> Self:
         """The smooth and noisy fit, to which no small step leads from one that runs through every point."""
-        shares = np.append(self.shares[:3], self.shares[0] + NOISY)
+        shares = np.append(self.shares[:NOISE], self.shares[ROUGH] + NOISY)
         return self._replace(shares=shares, frequency=FREQUENCY, steps=0 * self.steps)
 
     @property
     def matrix(self) -> Floats:
         return self.metric if self.metric.ndim == 2 else np.diag(self.metric)
+
+    @property
+    def rates(self) -> Floats:
+        """The most of each step, beside its gradient."""
+        n = len(self.metric)
+        stretch = STRETCH_RATE if self.metric.ndim == 1 else min(FULL_STRETCH_RATE / n**2, STRETCH_RATE)
+        return np.append(np.full(n, stretch), STRETCH_RATE)
 
 
 def cauchy(squared_distances: Floats) -> tuple[Floats, Floats]:
@@ -74,6 +88,15 @@ def cauchy(squared_distances: Floats) -> tuple[Floats, Floats]:
     """
     value = 2 / (2 + abs(squared_distances))
     return value, value * value
+
+
+def powers(dot: Floats, products: Floats, cubics: Floats) -> Floats:
+    """The terms in z.z'."""
+    return dot * (1 + dot * (products + dot * (cubics + QUARTIC * cubics * dot)))
+
+
+def slope_of_powers(dot: Floats, products: Floats, cubics: Floats) -> Floats:
+    return 1 + dot * (2 * products + dot * (3 * cubics + 4 * QUARTIC * cubics * dot))
 
 
 class Covariance:
@@ -97,23 +120,22 @@ class Covariance:
             (centred * centred * weights).sum(axis=(1, 2), keepdims=True) / U.shape[1] + 1e-28
         )
         self.Z, self.S, self._spreads = U @ self.transform, U * U * self.weights, spreads / size
-        #: Rough, squares, products and noise, then the square of the frequency, as (5, kernels, 1, 1).
+        #: Rough, squares, products, cubics and noise, then the square of the frequency, as (6, kernels, 1, 1).
         self.shares = np.exp([[*k.shares, 2 * k.frequency] for k in kernels]).T[:, :, None, None]
 
-        rough, squares, products, _, sharpness = self.shares
+        rough, squares, products, cubics, _, sharpness = self.shares
         self._dot = dot = self.Z @ self.Z.mT
-        norms = np.vecdot(self.Z, self.Z)[:, None]
+        self._norms = norms = np.vecdot(self.Z, self.Z)[:, None]
         self._cauchy, self._falloff = cauchy(sharpness * (norms.mT + norms - 2 * dot))
-        self.matrix: Floats = (
-            (1 + rough) + rough * self._cauchy + (squares * self.S) @ self.S.mT + dot * (1 + products * dot)
-        )
+        parabolas = (squares * self.S) @ self.S.mT + norms.mT * norms
+        self.matrix: Floats = (1 + rough) + rough * self._cauchy + parabolas + powers(dot, products, cubics)
 
     def whitener(self) -> Floats:
         """The inverses of the Cholesky factors, noise included."""
         white, diagonal = self.matrix.copy(), slice(None, None, self.matrix.shape[1] + 1)
         if self._absent is not None:
             white[self._absent[:, None] | self._absent[..., None]] = 0
-        own, noise = self.matrix.diagonal(axis1=1, axis2=2), self.shares[3, :, 0] * self._noise
+        own, noise = self.matrix.diagonal(axis1=1, axis2=2), self.shares[NOISE, :, 0] * self._noise
         for k, matrix in enumerate(white):
             for jitter in (JITTER, 1e-9, 1e-5, 1.0):
                 matrix.flat[diagonal] = own[k] * (1 + jitter) + noise[k]
@@ -127,12 +149,12 @@ class Covariance:
 
     def between(self, A: Floats, B: Floats) -> Floats:
         """The first kernel on other offsets, without noise. Leading axes are batches."""
-        (rough, squares, products, _, sharpness), weights = self.shares[:, 0, 0, 0], self.weights[0, 0]
+        rough, squares, products, cubics, _, sharpness = self.shares[:, 0, 0, 0]
         a, b = A @ self.transform[0], B @ self.transform[0]
-        dot = a @ b.mT
-        smooth = cauchy(sharpness * (np.vecdot(a, a)[..., None] + np.vecdot(b, b)[..., None, :] - 2 * dot))[0]
-        parabolas = (A * A * (squares * weights**2)) @ (B * B).mT
-        return np.asarray((1 + rough) + rough * smooth + parabolas + dot * (1 + products * dot))
+        dot, left, right = a @ b.mT, np.vecdot(a, a)[..., None], np.vecdot(b, b)[..., None, :]
+        smooth = cauchy(sharpness * (left + right - 2 * dot))[0]
+        parabolas = (A * A * (squares * self.weights[0, 0] ** 2)) @ (B * B).mT + left * right
+        return np.asarray((1 + rough) + rough * smooth + parabolas + powers(dot, products, cubics))
 
     def improved(
         self,
@@ -147,7 +169,7 @@ class Covariance:
         Where points are means, `scatter` is each column's sum of squares about them, from so many `repeats`.
         """
         n = residuals.shape[1] if self._absent is None else (~self._absent).sum(axis=1)[:, None, None]
-        within = scatter / self.shares[3]
+        within = scatter / self.shares[NOISE]
         variances = (
             ((residuals * residuals).sum(axis=1, keepdims=True) + within) * residuals.shape[2] / (n + repeats)
         )
@@ -156,11 +178,12 @@ class Covariance:
         inverse, fit = white.mT @ white, weights @ weights.mT
         shares = self._reweighted(inverse, fit, (within / (variances + 1e-300)).sum(axis=(1, 2)), repeats)
 
-        (rough, squares, products, _, sharpness), Z = self.shares, self.Z
+        (rough, squares, products, cubics, _, sharpness), Z = self.shares, self.Z
         W = inverse - fit
         pulls = W * self._falloff
         by_distance = Z.mT @ (pulls @ Z - pulls.sum(axis=2, keepdims=True) * Z) * (rough * sharpness)
-        by_metric = by_distance + Z.mT @ (W @ Z + (W * self._dot) @ (2 * products * Z))
+        by_powers = (W * slope_of_powers(self._dot, products, cubics)) @ Z + 2 * Z * (W @ self._norms.mT)
+        by_metric = by_distance + Z.mT @ by_powers
         by_squares = 2 * squares[:, 0] * (self.S * (W @ self.S)).sum(axis=1)
         frequency = np.array([kernel.frequency for kernel in self.kernels])
         by_frequency = (
@@ -173,7 +196,7 @@ class Covariance:
             by_metric[k] += _logarithm(kernel.metric) / METRIC_DEVIATION**2
 
         gradient = np.column_stack([by_metric.diagonal(axis1=1, axis2=2) + by_squares, by_frequency])
-        steps = _resilient(np.array([kernel.steps for kernel in self.kernels]), gradient)
+        steps = _resilient(self.kernels, gradient)
         stretches = np.exp(steps[:, :-1] - steps[:, :-1].mean(axis=1, keepdims=True))
         frequency = (frequency + steps[:, -1]).clip(-4, 4)
         metrics = [kernel.metric * stretch for kernel, stretch in zip(self.kernels, stretches, strict=True)]
@@ -183,16 +206,15 @@ class Covariance:
     def _reweighted(self, inverse: Floats, fit: Floats, scatter: Floats, repeats: int) -> Floats:
         """MacKay's update: each share grows by what it explains, over what it was expected to."""
         shares, M = np.array([kernel.shares for kernel in self.kernels]), np.array([fit, inverse])
-        flat = M.reshape(2, len(shares), -1)
-        plane, smooth, products = (
-            np.vecdot(flat, term.reshape(len(shares), -1)) for term in (self._dot, self._cauchy, self._dot**2)
-        )
+        flat, dot, square = M.reshape(2, len(shares), -1), self._dot, self._dot**2
+        terms = dot + self._norms.mT * self._norms, self._cauchy, square, square * (dot + QUARTIC * square)
+        plane, smooth, products, cubics = (np.vecdot(flat, term.reshape(len(shares), -1)) for term in terms)
         total, squares = flat.sum(axis=2), (M @ self.S * self.S).sum(axis=(2, 3))
         noise = np.vecdot(M.diagonal(axis1=2, axis2=3), self._noise)
-        parts = np.array([total + plane, total + smooth, squares, products, noise]).transpose(1, 2, 0)
+        parts = np.array([total + plane, total + smooth, squares, products, cubics, noise]).transpose(1, 2, 0)
         parts[..., 1:] *= np.exp(shares)
-        parts[0, :, 4] += scatter
-        parts[1, :, 4] += repeats
+        parts[0, :, -1] += scatter
+        parts[1, :, -1] += repeats
         surprise = 2 * (shares - PRIOR) / PRIOR_DEVIATION**2
         surprise = np.column_stack([-surprise.sum(axis=1), surprise])
         parts = np.log(np.maximum(parts, 0) + np.maximum([-surprise, surprise], 0) + 0.1)
@@ -209,11 +231,12 @@ def _logarithm(metric: Floats) -> Floats:
     return np.asarray((axes * np.log(np.maximum(spectrum, 1e-12))) @ axes.T / 2)
 
 
-def _resilient(steps: Floats, gradient: Floats) -> Floats:
+def _resilient(kernels: Sequence[Kernel], gradient: Floats) -> Floats:
     """Rprop: a step grows while it keeps its direction. It stays small beside the gradient."""
+    steps, rates = np.array([k.steps for k in kernels]), np.array([k.rates for k in kernels])
     sizes = np.where(steps == 0, MOST_STEP / 2, abs(steps) * np.where(steps * gradient < 0, GROW, SHRINK))
     return np.asarray(
-        -np.sign(gradient) * np.minimum(sizes.clip(LEAST_STEP, MOST_STEP), abs(gradient) * STRETCH_RATE)
+        -np.sign(gradient) * np.minimum(sizes.clip(LEAST_STEP, MOST_STEP), abs(gradient) * rates)
     )
 
 

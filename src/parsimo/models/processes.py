@@ -8,20 +8,20 @@ import numpy as np
 from parsimo.core.arrays import Bools, Floats, Ints
 
 from .classification import latent_fit
-from .covariance import Covariance, Kernel, cauchy
+from .covariance import NOISE, Covariance, Kernel, cauchy, powers, slope_of_powers
 from .distances import distances
 from .warping import HUGE, Warp, candidate_warps, straight_warps
 
 #: The log likelihood by which a transform must beat the straight line.
 WARP_COST = 2.0
 #: In a local model, how many times the noise's variance grows by the edge of the nearest points.
-REMOTE_NOISE = 1000.0
+REMOTE_NOISE = 1e4
 #: A point that reports no violation is taken to lie this share of the way inside, from the nearest that does.
 DEPTH = 0.6
 #: A kernel that many outputs share learns from about this many of them.
 TUNING_COLUMNS = 32
 #: The kernel's shares for labels: a boundary is taken to be nearly a plane until it proves otherwise.
-BOUNDARY = np.array([-3.0, -4.0, -4.0, -20.0])
+BOUNDARY = np.array([-3.0, -4.0, -4.0, -20.0, -20.0])
 
 
 class Processes(NamedTuple):
@@ -43,6 +43,8 @@ class Processes(NamedTuple):
     mean: Floats
     unit: Floats
     deviation: Floats
+    #: By how much it misses a point near the origin that is left out.
+    error: Floats
 
     @classmethod
     def of(cls, covariance: Covariance, *fit: Floats) -> "Processes":
@@ -110,17 +112,18 @@ def regression(
         np.where(present[..., 0], np.vecdot(covariance.Z, covariance.Z), np.inf),
     )
     near = (squares.argsort(axis=1).argsort(axis=1) < U.shape[2] + 3) & present[..., 0]
-    shares = near / ((white * white).sum(axis=1) + 1e-300) / near.sum(axis=1, keepdims=True)
-    deviation = np.sqrt(np.vecdot(weights * weights, shares[:, None]))
-    return Processes.of(covariance, white, weights, *warp, mean, unit, deviation), evidence, kernels
+    variances = (near / ((white * white).sum(axis=1) + 1e-100))[:, None]
+    surprises = weights * weights * variances / near.sum(axis=1)[:, None, None]
+    deviation, error = np.sqrt([surprises.sum(axis=2), np.vecdot(surprises, variances)])
+    return Processes.of(covariance, white, weights, *warp, mean, unit, deviation, error), evidence, kernels
 
 
 def _remoteness(U: Floats, kernels: Sequence[Kernel]) -> Floats:
-    """Noise that grows as the square of the distance, beyond the points that a gradient needs."""
+    """Noise that grows as the cube of the distance, like the remainder of a quadratic."""
     Z = U @ np.array([kernel.matrix for kernel in kernels])
     squares = np.vecdot(Z, Z)
-    near = np.sort(squares, axis=1)[:, min(3 * U.shape[2], U.shape[1] - 1), None]
-    return np.asarray(1 + REMOTE_NOISE * np.minimum(squares / (near + 1e-300), 1e6) ** 2)
+    near = np.sort(squares, axis=1)[:, min(2 * U.shape[2], U.shape[1] - 1), None]
+    return np.asarray(1 + REMOTE_NOISE * np.minimum(squares / (near + 1e-300), 1e6) ** 3)
 
 
 def _likelihoods(residuals: Floats, units: Floats, present: Bools) -> Floats:
@@ -182,7 +185,7 @@ def classification(U: Floats, labels: Bools) -> Processes | None:
         return None
     zero, one = np.zeros((1, 1)), np.ones((1, 1))
     return Processes.of(
-        covariance, fitted[0][None], fitted[1][None, None], zero, 1e6 * one, zero, 1e-6 * one, one
+        covariance, fitted[0][None], fitted[1][None, None], zero, 1e6 * one, zero, 1e-6 * one, one, one
     )
 
 
@@ -200,7 +203,7 @@ class Ensemble:
         )
         self.shares, self._norms = shares.swapaxes(0, 1), np.vecdot(self._Z, self._Z)[:, None]
         self._weights = np.concatenate([weights.reshape(-1, weights.shape[2]) for weights in parts[6]])
-        centre, width, self.mean, self.unit, self.deviation = (
+        centre, width, self.mean, self.unit, self.deviation, self.error = (
             np.concatenate(part, axis=None) for part in parts[7:]
         )
         self.warp = Warp(centre, width)
@@ -210,7 +213,7 @@ class Ensemble:
         self._lone, ends = [size == 1 for size in [*sizes, 0]].index(False), np.cumsum(sizes).tolist()
         self._groups = [(k, slice(ends[k] - sizes[k], ends[k])) for k in range(self._lone, len(sizes))]
         #: The standard deviation of each output's noise.
-        self.noise: Floats = self.deviation * np.sqrt(self.shares[3, self.owner, 0, 0])
+        self.noise: Floats = self.deviation * np.sqrt(self.shares[NOISE, self.owner, 0, 0])
 
     def to_model(self, Y: Floats) -> Floats:
         return np.asarray((self.warp.apply(Y) - self.mean) / self.unit)
@@ -230,26 +233,41 @@ class Ensemble:
 
     def at(self, u: Floats, lean: Floats) -> Floats:
         """At one point (processes, 1, inputs): the means plus `lean` deviations, then their slopes, as rows."""
-        rough, squares, products, _, sharpness = self.shares
+        rough, squares, products, cubics, _, sharpness = self.shares
         z, s, dot, falloff, covariances = self._between(u)
         pulls, by_s = rough * sharpness * falloff, 2 * squares * self._square_weights * u
-        by_z = (1 + 2 * products * dot + pulls) * self._Z.mT - pulls * z.mT
+        by_z = (slope_of_powers(dot, products, cubics) + pulls) * self._Z.mT + (
+            2 * self._norms - pulls
+        ) * z.mT
         rows = np.concatenate([covariances, self.transform @ by_z + by_s.mT * self._S.mT], axis=1)
         values = self._weighted(rows)
         if lean.any():
             explained = covariances @ self._white.mT
             own = self._own(z, s)
             deviation = np.sqrt(np.maximum(own - np.vecdot(explained, explained)[..., None], own * 1e-13))
-            own_slope = (z * (1 + 2 * products * np.vecdot(z, z)[..., None])) @ self.transform.mT + by_s * s
+            norm = np.vecdot(z, z)[..., None]
+            own_slope = (z * slope_of_powers(norm, products + 1, cubics)) @ self.transform.mT + by_s * s
             slope = (own_slope - (explained @ self._white) @ rows[:, 1:].mT) / deviation
             values += np.concatenate([deviation, slope], axis=2)[self.owner, 0].T * (lean * self.deviation)
         return values
+
+    def taylor(self, output: int) -> tuple[Floats, Floats]:
+        """The gradient and Hessian of one output's mean at the origin."""
+        k, weights = self.owner[output], self._weights[output]
+        rough, squares, products, _, _, sharpness = self.shares[:, k, 0, 0]
+        Z, norms, transform = self._Z[k], self._norms[k, 0], self.transform[k]
+        smooth, falloff = cauchy(sharpness * norms)
+        pulls = rough * sharpness * falloff
+        hessian = 2 * (Z.T * (weights * (products + sharpness * smooth * pulls))) @ Z
+        hessian += weights @ (2 * norms - pulls) * np.eye(len(hessian))
+        parabolas = np.diag(2 * squares * self._square_weights[k, 0] * (weights @ self._S[k]))
+        return transform @ (weights * (1 + pulls) @ Z), transform @ hessian @ transform.T + parabolas
 
     def believe(self, u: Floats) -> None:
         """Take the prediction at one point for its result, which leaves the means and removes the doubt there."""
         z, s, _, _, covariances = self._between(u)
         explained, own = covariances @ self._white.mT, self._own(z, s)
-        left = np.maximum(own - np.vecdot(explained, explained)[..., None], own * 1e-10) + self.shares[3]
+        left = np.maximum(own - np.vecdot(explained, explained)[..., None], own * 1e-10) + self.shares[NOISE]
         row = np.concatenate([-explained @ self._white, np.ones_like(own)], axis=2) / np.sqrt(left)
         self._white = np.concatenate([np.pad(self._white, ((0, 0), (0, 0), (0, 1))), row], axis=1)
         self._Z, self._S = np.concatenate([self._Z, z], axis=1), np.concatenate([self._S, s], axis=1)
@@ -259,17 +277,18 @@ class Ensemble:
         )
 
     def _between(self, U: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-        rough, squares, products, _, sharpness = self.shares
+        rough, squares, products, cubics, _, sharpness = self.shares
         z, s = U @ self.transform, U * U * self._square_weights
-        dot = z @ self._Z.mT
-        smooth, falloff = cauchy(sharpness * (np.vecdot(z, z)[..., None] + self._norms - 2 * dot))
-        total = (1 + rough) + rough * smooth + (squares * s) @ self._S.mT + dot * (1 + products * dot)
+        dot, norms = z @ self._Z.mT, np.vecdot(z, z)[..., None]
+        smooth, falloff = cauchy(sharpness * (norms + self._norms - 2 * dot))
+        parabolas = (squares * s) @ self._S.mT + norms * self._norms
+        total = (1 + rough) + rough * smooth + parabolas + powers(dot, products, cubics)
         return z, s, dot, falloff, total
 
     def _own(self, z: Floats, s: Floats) -> Floats:
-        rough, squares, products = self.shares[:3]
-        norm = np.vecdot(z, z)[..., None]
-        return np.asarray(1 + 2 * rough + norm * (1 + products * norm) + squares * np.vecdot(s, s)[..., None])
+        rough, squares, products, cubics = self.shares[:NOISE]
+        polynomial = powers(np.vecdot(z, z)[..., None], products + 1, cubics)
+        return np.asarray(1 + 2 * rough + polynomial + squares * np.vecdot(s, s)[..., None])
 
     def _weighted(self, rows: Floats) -> Floats:
         """From rows of covariances for each process to rows of outputs. Processes of one output come first."""

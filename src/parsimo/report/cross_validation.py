@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from parsimo.core.arrays import Floats, Ints
 from parsimo.core.space import Space
-from parsimo.models.covariance import PRIOR, Kernel
+from parsimo.models.covariance import NOISE, PRIOR, Kernel
 from parsimo.models.processes import Ensemble, regression
 from parsimo.models.warping import Warp
 from parsimo.operators.choosing import farthest_first
@@ -23,7 +23,7 @@ _MOST_CHOICES = 8
 _SPREAD_CELLS = 200_000
 _TUNING_STEPS = 12
 #: With some noise: from a share near none, the search of the likelihood never finds any.
-_FIRST_SHARES = np.append(PRIOR[:3], -4.0)
+_FIRST_SHARES = np.append(PRIOR[:NOISE], -4.0)
 
 
 class CrossValidation:

@@ -15,6 +15,8 @@ Model = Callable[[Floats], tuple[Floats, Floats]]
 PRICE = 300.0
 #: A solution lies this far inside its limits, which the tolerance would otherwise leave just broken.
 TOLERANCE, CLEARANCE = 1e-6, 4e-6
+#: The tolerance where there are no limits to meet.
+LOOSE = 1e-3
 
 
 class Solution(NamedTuple):
@@ -64,20 +66,17 @@ def solve(
     # SLSQP begins with a unit Hessian, so it gets coordinates in which the region is round.
     metric = np.diag((high - low)[free] ** -2.0) if region is None else region.metric[np.ix_(free, free)]
     basis = _whitening(metric)
+    room = np.concatenate([(start - low)[free], (high - start)[free]])
+    in_reach = (room < 2 * np.tile(np.linalg.norm(basis, axis=1), 2)) | (region is None)
     if hessian is not None:
-        bend = basis.T @ hessian[np.ix_(free, free)] @ basis
-        basis = basis @ _whitening(
-            np.eye(n) + bend * _length(jacobian[0]) / _length(jacobian[0, free] @ basis)
-        )
+        basis = _newtonian(basis, jacobian[0, free], hessian[np.ix_(free, free)] * _length(jacobian[0]))
     slopes = np.linalg.norm(jacobian[:, free] @ basis, axis=1)
     slopes[1 + above :] += abs(values[1 + above :]) / 10  # a far, flat limit would otherwise look enormous
     scale = 1 / (slopes + 1e-9 * slopes.max() + 1e-30)
     scale[: 1 + above] = scale[: 1 + above].min()
     walls = np.linalg.norm(basis, axis=1)
-    room = np.concatenate([(start - low)[free], (high - start)[free]]) / np.tile(walls, 2)
-    normals = np.vstack([basis, -basis]) / np.tile(walls, 2)[:, None]
-    if region is not None and hessian is None:
-        room, normals = room[room < 2], normals[room < 2]
+    room = (room / np.tile(walls, 2))[in_reach]
+    normals = (np.vstack([basis, -basis]) / np.tile(walls, 2)[:, None])[in_reach]
 
     # Each limit broken at the start gets a slack variable, so SLSQP always begins from a feasible point.
     broken = above + np.flatnonzero((values * scale)[1 + above :] > -CLEARANCE)
@@ -130,7 +129,7 @@ def solve(
         method="SLSQP",
         bounds=Bounds(lower, np.append(extent, np.full(len(first) - n, np.inf))),
         constraints={"type": "ineq", "fun": lambda u: -scaled(u)[0][1:], "jac": lambda u: -scaled(u)[1][1:]},
-        options={"maxiter": iterations, "ftol": TOLERANCE},
+        options={"maxiter": iterations, "ftol": TOLERANCE if m else LOOSE},
     )
     x = point(np.nan_to_num(found.x))
     if region is not None and (length := region.lengths(x)) > 1.05:  # the iterations ran out
@@ -153,6 +152,14 @@ def _with_blank_objective(model: Model) -> Model:
 
 def _length(vector: Floats) -> float:
     return float(np.linalg.norm(vector)) + 1e-100
+
+
+def _newtonian(basis: Floats, gradient: Floats, hessian: Floats) -> Floats:
+    """Coordinates in which a unit step down the slope is Newton's, damped to stay within a unit of `basis`."""
+    slope = _length(gradient @ basis)
+    bends, axes = np.linalg.eigh(basis.T @ hessian @ basis / slope)
+    basis = basis @ axes / np.sqrt(1 + abs(bends).clip(max=1e12))
+    return np.asarray(basis * max(_length(gradient @ basis) / slope, 1e-3))
 
 
 def _whitening(metric: Floats) -> Floats:

@@ -91,7 +91,7 @@ class Surrogate:
     def unexplained(self) -> float:
         """For the worst of the outputs in play: its error near the origin, as a share of its variation there."""
         near = self._Y[self._rows[: 2 * self._run.n_var + 6]][:, self._columns]
-        shares = self._outputs.deviation / (self._outputs.to_model(near).std(axis=0) + 1e-100)
+        shares = self._outputs.error / (self._outputs.to_model(near).std(axis=0) + 1e-100)
         in_play = np.isin(self._columns, self.relevance.outputs[: self.relevance.n_leading + 2])
         return float(min(shares[in_play].max(initial=0), 1))
 
@@ -100,7 +100,7 @@ class Surrogate:
         ordered, outputs = self._inputs.ordered, self._outputs
         transforms = outputs.transform[:, : len(ordered)] * self._scale_slopes(self._origin)[..., None]
         deviations = np.bincount(outputs.owner, outputs.deviation) / np.bincount(outputs.owner)
-        doubts = np.minimum(deviations[:, None, None] * np.sqrt(outputs.shares[:4].sum(axis=0)), 1)
+        doubts = np.minimum(deviations[:, None, None] * np.sqrt(outputs.shares[:-1].sum(axis=0)), 1)
         sums = (doubts * transforms @ transforms.mT).sum(axis=0)
         floor = 1e-16 / self._step**2 * (doubts.sum() + 1) / self._run.n_var
         sums += np.diag(sums.diagonal() * 1e-10 + floor)
@@ -138,15 +138,26 @@ class Surrogate:
         pieces = self._pieces(*self.tangent(x, optimism), which)
         return pieces[0], (pieces[1 : 1 + len(x)] - pieces[1 + len(x) :]).T / (2 * self._step)
 
-    def gauss_newton(self, x: Floats) -> Floats | None:
-        """For a sum of squares: its Hessian from the residuals' slopes, over the length of its gradient."""
-        squares = (self._condensed or self._run).squares
-        if squares(x[None], self._nearest[None]) is None:
+    @cached_property
+    def is_least_squares(self) -> bool:
+        return (self._condensed or self._run).squares(self._origin[None], self._nearest[None]) is not None
+
+    def hessian(self, x: Floats) -> Floats | None:
+        """About the objective's, over the length of its gradient: for a sum of squares, or a single output."""
+        if self.is_least_squares:  # Gauss and Newton's
+            residuals = (self._condensed or self._run).squares(*self.tangent(x, 0.0))
+            assert residuals is not None
+            slopes = (residuals[1 : 1 + len(x)] - residuals[1 + len(x) :]) / (2 * self._step)
+            gradient, hessian = slopes @ residuals[0], slopes @ slopes.T
+        elif self.relevance.n_leading == 1 and self.relevance.outputs[0] in self._columns:
+            output, ordered = int(np.argmax(self._columns == self.relevance.outputs[0])), self._inputs.ordered
+            gradient, hessian = self._outputs.taylor(output)
+            lift = np.zeros((len(x), len(gradient)))
+            lift[ordered, np.arange(len(ordered))] = self._scale_slopes(x)[self._outputs.owner[output]]
+            gradient, hessian = lift @ gradient, lift @ hessian @ lift.T
+        else:
             return None
-        residuals = squares(*self.tangent(x, 0.0))
-        assert residuals is not None
-        slopes = (residuals[1 : 1 + len(x)] - residuals[1 + len(x) :]) / (2 * self._step)
-        return np.asarray(np.nan_to_num(slopes @ slopes.T / (np.linalg.norm(slopes @ residuals[0]) + 1e-300)))
+        return np.asarray(np.nan_to_num(hessian / (np.linalg.norm(gradient) + 1e-100)).clip(-HUGE, HUGE))
 
     def tangent(self, x: Floats, optimism: float | Floats) -> tuple[Floats, Floats]:
         """x, a short step up each axis and one down, with the outputs there as their slopes foretell."""

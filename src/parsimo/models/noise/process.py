@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import fdtri
 
 from parsimo.core.arrays import Floats, Ints
-from parsimo.models.covariance import Covariance, Kernel
+from parsimo.models.covariance import NOISE, ROUGH, Covariance, Kernel
 from parsimo.models.distances import smallest, squared_distances
 from parsimo.models.warping import HUGE, Warp
 
@@ -22,15 +22,13 @@ WIDTHS = np.array([1e9, 100.0, 25.0, 8.0])
 #: The log likelihood by which a transform must beat the straight line.
 WARP_COST = 3.0
 NOISE_SHARES = np.exp(np.arange(-24.0, 8.0))
-#: Noise hides detail, so the Matern term's log frequency is taken to be higher than without it.
+#: Noise hides detail, so the rough term's log frequency is taken to be higher than without it.
 FREQUENCY = 0.4
 #: How many e-folds below and above the origin's the variance may lie. Where an output saturates, its runs agree,
 #: and a model that took them for exact would push all its misfit to where the answer lies.
 QUIETER, REACH = 1.0, 12.0
 #: Errors are widened by this, since the kernel is itself an estimate and the best of many designs is picked.
 MISTRUST = 1.1
-#: The places of the rough term and of the noise among a kernel's shares.
-ROUGH, NOISE = 0, 3
 #: A kernel for many columns is tuned on this many of them.
 _TUNED_COLUMNS = 24
 
@@ -42,7 +40,7 @@ class Settings(NamedTuple):
     @classmethod
     def first(cls, n_inputs: int) -> "Settings":
         return cls(
-            Kernel.first(n_inputs)._replace(shares=np.array([0.0, -2, -2, -3]), frequency=FREQUENCY),
+            Kernel.first(n_inputs)._replace(shares=np.array([0.0, -2, -2, -5, -3]), frequency=FREQUENCY),
             WIDTHS[0],
         )
 
@@ -138,7 +136,7 @@ class NoisyProcess:
         self._transform(width)
         kernels = [kernel._replace(shares=np.append(kernel.shares[:NOISE], noise), steps=0 * kernel.steps)]
         if kernel.shares[ROUGH] < noise + 2:  # no small step leads from "all noise" to fine detail
-            shares = np.array([3, -3, -3, min(1.5, noise + 1)])
+            shares = np.array([3, -3, -3, -5, min(1.5, noise + 1)])
             kernels.append(Kernel.first(len(self._origin))._replace(shares=shares, frequency=FREQUENCY + 0.3))
         columns = slice(1) if self._alike else slice(None, None, -(-self._Y.shape[1] // _TUNED_COLUMNS))
         means, scatter, best = self._means[:, columns], self._scatter[columns], (np.inf, kernel)

@@ -44,7 +44,8 @@ class Coordinates(NamedTuple):
         return hope * bool(context.elites.feasible[0])
 
     def propose(self, n: int, context: Context, rng: Generator) -> Proposal:
-        run, x, base = context.run, context.elites.X[0], int(context.elites.id[0])
+        run, base = context.run, self._base(context)
+        x = context.design(base)
         lines = (self.lines or Lines.blank(run.n_var, rng)).through(x, run.levels)
         context.findings.update(
             additivity=self.additivity, valleys=min(len(lines.hops) / 2, 1) * self.additivity
@@ -72,6 +73,13 @@ class Coordinates(NamedTuple):
         return Proposal(
             X[chosen], state, base=base, line=rows, slot=lines.counts[rows], merit=lines.merits[rows, 0]
         )
+
+    def _base(self, context: Context) -> int:
+        """The best design. A test needs two moves from one, so it stays put while polish only nudges that."""
+        if self.untested >= RETEST - 1 and len(self.moves) == 2:
+            is_near = distance(context.design(self.moves[0]), context.elites.X) < ELSEWHERE
+            return self.moves[0] if is_near else int(context.elites.id[0])
+        return int(context.elites.id[0])
 
     def update(self, told: Points, context: Context) -> "Coordinates":
         state = self

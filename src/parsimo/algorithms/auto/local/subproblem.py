@@ -20,7 +20,7 @@ PIECES_PER_VARIABLE, MORE_PIECES = 3, 40
 #: Iterations of the solver: a few, and more with limits and with more variables.
 ITERATIONS, WITH_LIMITS, PER_VARIABLE = 5, 6, 0.3
 #: Sums of squares, and models that leave less than this unexplained, are worth this many times the iterations.
-NEARLY_EXACT, MORE_ITERATIONS = 0.01, 3
+NEARLY_EXACT, MORE_ITERATIONS = 0.001, 3
 #: The price of breaking a limit by its usual variation, in the objective's: the least, and where none is known.
 LEAST_PRICE, USUAL_PRICE = 0.3, 3.0
 #: With no real variable to mend a small violation, it costs this many times more.
@@ -97,9 +97,11 @@ class Subproblem:
                 rows, jacobian = np.append(rows, rules), np.vstack([jacobian, rule_slopes])
             return rows, jacobian
 
-        pieces, hessian = int(self._objective[seen].sum()), surrogate.gauss_newton(start)
+        pieces, hessian = int(self._objective[seen].sum()), surrogate.hessian(start)
         iterations = int(ITERATIONS + WITH_LIMITS * (len(seen) > 1) + PER_VARIABLE * len(start))
-        iterations *= MORE_ITERATIONS if hessian is not None or surrogate.unexplained < NEARLY_EXACT else 1
+        iterations *= (
+            MORE_ITERATIONS if surrogate.is_least_squares or surrogate.unexplained < NEARLY_EXACT else 1
+        )
         x, found = solve(rows_at, start, box[0], box[1], iterations, region, hessian, pieces)
         if self._run.n_eq:
             x = self._projected(x, box, region, each)

@@ -26,7 +26,9 @@ from .subproblem import Subproblem
 FIRST_RADIUS, FINISHED, WIDEST = 0.45, 3e-6, 0.7
 #: What a miss leaves of the radius. The models learn from misses too, so it is gentle.
 SHRINK = 0.86
-#: What a success leaves of the radius if its step was shorter than a half of it, and than a tenth.
+#: After a success the radius is at least this many times its step.
+GROWTH = 1.7
+#: What a success leaves of the radius if its step was much shorter than it, and than a tenth.
 AFTER_SHORT, AFTER_TINY = 0.95, 0.7
 #: What a step leaves of the earlier strides and prices.
 STRIDE_FADE, PRICE_FADE = 0.65, 0.3
@@ -154,7 +156,7 @@ class TrustRegion(NamedTuple):
         if merits[was] - merits[row] > LEAST_GAIN:
             step = surrogate.X[row] - surrogate.X[was]
             length = float(np.sqrt(step @ self.metric @ step))
-            radius = min(max(AFTER_SHORT * self.radius, 2 * length), WIDEST * len(step) ** 0.5)
+            radius = min(max(AFTER_SHORT * self.radius, GROWTH * length), WIDEST * len(step) ** 0.5)
             radius = min(radius, max(10 * length, self.radius * AFTER_TINY))
             return region._replace(
                 radius=radius, misses=0, stride=max(float(abs(step).max()), STRIDE_FADE * self.stride)
@@ -232,12 +234,12 @@ class TrustRegion(NamedTuple):
 
 
 def _fewest_points(run: Run) -> int:
-    return min(3 * run.n_var // 4 + 2, run.budget // 3 + 1)
+    return min(run.n_var + 2, run.budget // 3 + 1)
 
 
 def _training_size(run: Run) -> int:
     """Many for each of a few variables, since it takes a valley's walls to show its bend."""
-    return min(10 * run.n_var + 8, 2 * run.n_var + 50, 130)
+    return min(10 * run.n_var + 8, 5 * run.n_var + 50, 140)
 
 
 def _lies_in_a_low_decade(centre: Floats, tuning: Tuning, run: Run) -> bool:
