@@ -47,10 +47,9 @@ def valley(x):
     return [np.sum(z**2 * (1 + 0.3 * np.tanh(z))) ** 0.7]
 
 
-def double_wells(x):
-    """Along each axis the nearer well is the shallower."""
-    z = (x - 0.68) / 0.21
-    return [np.sum((z**2 - 1) ** 2 - 0.3 * z)]
+def washboard(x):
+    """Three or four valleys along each axis."""
+    return [np.sum(4 * offset(x) ** 2 + 1 - np.cos(20 * offset(x)))]
 
 
 def rough_bowl(x):
@@ -78,7 +77,7 @@ PARTS = {
     "trust region": (BEAM, 30, 1.001 * BEAM.best_known, without("TrustRegion")),
     "turning metric": (cube(valley, 4), 70, 4e-3, setting(fitting, "TURNING", 0)),
     "log inputs": (
-        ps.Problem.from_function(powers, [(1e-3, 1e6)] * 3, n_ineq=1, noise=False),
+        ps.Problem.from_function(powers, [(1e-3, 1e9)] * 3, n_ineq=1, noise=False),
         35,
         1.01 * np.sum(np.sqrt([3, 40, 0.2])) ** 2,
         setting(trust_region, "VAST", 1e99),
@@ -90,9 +89,9 @@ PARTS = {
         1.02 * np.geomspace(1, 30, 64).sum() / 1.1,
         setting(quasi_newton, "straightening", lambda *_: Normalizer()),
     ),
-    "axis search": (cube(double_wells, 6), 130, -1.7, without("Coordinates")),
+    "axis search": (cube(washboard, 6), 150, 0.2, without("Coordinates")),
     "smoothing": (cube(rough_bowl, 8), 200, 1.5, without("Smoothing")),
-    "restarts": (cube(two_valleys, 3), 90, -0.099, without("Restart", "GlobalStep", "Smoothing")),
+    "restarts": (cube(two_valleys, 3), 130, -0.099, without("Restart", "GlobalStep", "Smoothing")),
 }
 
 

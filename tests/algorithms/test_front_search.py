@@ -90,8 +90,8 @@ def test_solves_integers_and_choices():
         return (1 + g[:, None]) * spherical(X[:, :2])
 
     bounds = [(0, 1), (0, 1), ps.Integer(0, 40), ps.Integer(0, 40), ps.Choice([0, 1, 2, 3, 4])]
-    population = auto(vectorized(function, bounds, 3), 400).population
-    assert_array_equal(np.median(population.X[:, 2:], axis=0), [3, 31, 3])
+    X = np.vstack([auto(vectorized(function, bounds, 3), 400, seed).population.X for seed in SEEDS])
+    assert_array_equal(np.median(X[:, 2:], axis=0), [3, 31, 3])
 
 
 def test_has_a_spread_front_long_before_the_descents_end():

@@ -71,3 +71,17 @@ def test_the_highest_of_several_pieces_is_minimized_as_a_linear_program_does(see
     assert (values + slopes @ x)[:5].max() == pytest.approx(expected.fun, abs=1e-4)
     assert ((values + slopes @ x)[5:] <= 0).all()
     assert_allclose(multipliers, -expected.ineqlin.marginals[5:], atol=0.01)
+
+
+def test_with_the_hessian_a_narrow_valley_takes_a_few_iterations():
+    root = np.linalg.qr(np.random.default_rng(0).normal(size=(12, 12)))[0] * np.logspace(0, 2, 12)
+    hessian, least, start = root @ root.T, np.linspace(-0.02, 0.03, 12), np.zeros(12)
+
+    def model(x):
+        return np.array([(x - least) @ hessian @ (x - least) / 2]), (hessian @ (x - least))[None]
+
+    def left(estimate):
+        x = solve(model, start, start - 1, start + 1, 4, Ellipsoid(start, np.eye(12) * 4), estimate).x
+        return model(x)[0][0] / model(start)[0][0]
+
+    assert left(hessian / np.linalg.norm(hessian @ least)) < left(None) / 5
