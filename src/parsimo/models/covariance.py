@@ -2,7 +2,7 @@
 
 With z the inputs in a learnt metric, the covariance is the sum of
 
-    1 + z.z' + |z|^2 |z'|^2       a plane, and a bowl that is round in the metric
+    1 + z.z' + b |z|^2 |z'|^2     a plane, and a bowl that is round in the metric
     rough (1 + Cauchy)            anything smooth
     squares s.s'                  a parabola along each variable, where s holds their squares
     products (z.z')^2             a full quadratic
@@ -30,8 +30,9 @@ PRIOR, PRIOR_DEVIATION = np.array([0.0, -2.0, -2.0, -4.0, -14.0]), np.array([4.0
 LEAST_SHARE, MOST_SHARE, SHARE_STEP = -28.0, 8.0, 2.5
 #: The places of the first and the last among them.
 ROUGH, NOISE = 0, 4
-#: The quartic term's share, beside the cubic's.
-QUARTIC = 0.3
+#: The bowl's share beside the plane's, small enough to leave sums of single effects to the parabolas; and the
+#: quartic term's beside the cubic's.
+BOWL, QUARTIC = 0.05, 0.3
 #: The prior of the Cauchy term's log frequency, and the deviation of the metric's log singular values.
 FREQUENCY, FREQUENCY_DEVIATION, METRIC_DEVIATION = -0.3, 1.0, 1.3
 #: The bounds of the steps that stretch the metric, and change the frequency.
@@ -127,7 +128,7 @@ class Covariance:
         self._dot = dot = self.Z @ self.Z.mT
         self._norms = norms = np.vecdot(self.Z, self.Z)[:, None]
         self._cauchy, self._falloff = cauchy(sharpness * (norms.mT + norms - 2 * dot))
-        parabolas = (squares * self.S) @ self.S.mT + norms.mT * norms
+        parabolas = (squares * self.S) @ self.S.mT + BOWL * norms.mT * norms
         self.matrix: Floats = (1 + rough) + rough * self._cauchy + parabolas + powers(dot, products, cubics)
 
     def whitener(self) -> Floats:
@@ -153,7 +154,7 @@ class Covariance:
         a, b = A @ self.transform[0], B @ self.transform[0]
         dot, left, right = a @ b.mT, np.vecdot(a, a)[..., None], np.vecdot(b, b)[..., None, :]
         smooth = cauchy(sharpness * (left + right - 2 * dot))[0]
-        parabolas = (A * A * (squares * self.weights[0, 0] ** 2)) @ (B * B).mT + left * right
+        parabolas = (A * A * (squares * self.weights[0, 0] ** 2)) @ (B * B).mT + BOWL * left * right
         return np.asarray((1 + rough) + rough * smooth + parabolas + powers(dot, products, cubics))
 
     def improved(
@@ -182,7 +183,9 @@ class Covariance:
         W = inverse - fit
         pulls = W * self._falloff
         by_distance = Z.mT @ (pulls @ Z - pulls.sum(axis=2, keepdims=True) * Z) * (rough * sharpness)
-        by_powers = (W * slope_of_powers(self._dot, products, cubics)) @ Z + 2 * Z * (W @ self._norms.mT)
+        by_powers = (W * slope_of_powers(self._dot, products, cubics)) @ Z + 2 * BOWL * Z * (
+            W @ self._norms.mT
+        )
         by_metric = by_distance + Z.mT @ by_powers
         by_squares = 2 * squares[:, 0] * (self.S * (W @ self.S)).sum(axis=1)
         frequency = np.array([kernel.frequency for kernel in self.kernels])
@@ -207,7 +210,12 @@ class Covariance:
         """MacKay's update: each share grows by what it explains, over what it was expected to."""
         shares, M = np.array([kernel.shares for kernel in self.kernels]), np.array([fit, inverse])
         flat, dot, square = M.reshape(2, len(shares), -1), self._dot, self._dot**2
-        terms = dot + self._norms.mT * self._norms, self._cauchy, square, square * (dot + QUARTIC * square)
+        terms = (
+            dot + BOWL * self._norms.mT * self._norms,
+            self._cauchy,
+            square,
+            square * (dot + QUARTIC * square),
+        )
         plane, smooth, products, cubics = (np.vecdot(flat, term.reshape(len(shares), -1)) for term in terms)
         total, squares = flat.sum(axis=2), (M @ self.S * self.S).sum(axis=(2, 3))
         noise = np.vecdot(M.diagonal(axis1=2, axis2=3), self._noise)

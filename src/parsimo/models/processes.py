@@ -8,7 +8,7 @@ import numpy as np
 from parsimo.core.arrays import Bools, Floats, Ints
 
 from .classification import latent_fit
-from .covariance import NOISE, Covariance, Kernel, cauchy, powers, slope_of_powers
+from .covariance import BOWL, NOISE, Covariance, Kernel, cauchy, powers, slope_of_powers
 from .distances import distances
 from .warping import HUGE, Warp, candidate_warps, straight_warps
 
@@ -236,9 +236,8 @@ class Ensemble:
         rough, squares, products, cubics, _, sharpness = self.shares
         z, s, dot, falloff, covariances = self._between(u)
         pulls, by_s = rough * sharpness * falloff, 2 * squares * self._square_weights * u
-        by_z = (slope_of_powers(dot, products, cubics) + pulls) * self._Z.mT + (
-            2 * self._norms - pulls
-        ) * z.mT
+        by_z = (slope_of_powers(dot, products, cubics) + pulls) * self._Z.mT
+        by_z += (2 * BOWL * self._norms - pulls) * z.mT
         rows = np.concatenate([covariances, self.transform @ by_z + by_s.mT * self._S.mT], axis=1)
         values = self._weighted(rows)
         if lean.any():
@@ -246,7 +245,7 @@ class Ensemble:
             own = self._own(z, s)
             deviation = np.sqrt(np.maximum(own - np.vecdot(explained, explained)[..., None], own * 1e-13))
             norm = np.vecdot(z, z)[..., None]
-            own_slope = (z * slope_of_powers(norm, products + 1, cubics)) @ self.transform.mT + by_s * s
+            own_slope = (z * slope_of_powers(norm, products + BOWL, cubics)) @ self.transform.mT + by_s * s
             slope = (own_slope - (explained @ self._white) @ rows[:, 1:].mT) / deviation
             values += np.concatenate([deviation, slope], axis=2)[self.owner, 0].T * (lean * self.deviation)
         return values
@@ -259,7 +258,7 @@ class Ensemble:
         smooth, falloff = cauchy(sharpness * norms)
         pulls = rough * sharpness * falloff
         hessian = 2 * (Z.T * (weights * (products + sharpness * smooth * pulls))) @ Z
-        hessian += weights @ (2 * norms - pulls) * np.eye(len(hessian))
+        hessian += weights @ (2 * BOWL * norms - pulls) * np.eye(len(hessian))
         parabolas = np.diag(2 * squares * self._square_weights[k, 0] * (weights @ self._S[k]))
         return transform @ (weights * (1 + pulls) @ Z), transform @ hessian @ transform.T + parabolas
 
@@ -281,13 +280,13 @@ class Ensemble:
         z, s = U @ self.transform, U * U * self._square_weights
         dot, norms = z @ self._Z.mT, np.vecdot(z, z)[..., None]
         smooth, falloff = cauchy(sharpness * (norms + self._norms - 2 * dot))
-        parabolas = (squares * s) @ self._S.mT + norms * self._norms
+        parabolas = (squares * s) @ self._S.mT + BOWL * norms * self._norms
         total = (1 + rough) + rough * smooth + parabolas + powers(dot, products, cubics)
         return z, s, dot, falloff, total
 
     def _own(self, z: Floats, s: Floats) -> Floats:
         rough, squares, products, cubics = self.shares[:NOISE]
-        polynomial = powers(np.vecdot(z, z)[..., None], products + 1, cubics)
+        polynomial = powers(np.vecdot(z, z)[..., None], products + BOWL, cubics)
         return np.asarray(1 + 2 * rough + polynomial + squares * np.vecdot(s, s)[..., None])
 
     def _weighted(self, rows: Floats) -> Floats:

@@ -82,7 +82,7 @@ class Fitter:
 
     def _planes(self, outputs: Ints, scale: int) -> Fit:
         U, straight = self.U[scale], Warp(*np.full((2, 1, len(outputs)), np.nan))
-        stretch = 1 / (U.std(axis=0) + 1e-3 * U.std() + 1e-100)
+        stretch = 1 / (U.std(axis=0) + 1e-3 * U.std() + 1e-14)
         plane = Kernel.first(U.shape[1])._replace(metric=stretch, shares=np.full(5, 2 * LEAST_SHARE))
         Y, clipped = self.Y[:, outputs][None], self.clipped[None, outputs]
         return Fit(

@@ -239,7 +239,7 @@ def _fewest_points(run: Run) -> int:
 
 def _training_size(run: Run) -> int:
     """Many for each of a few variables, since it takes a valley's walls to show its bend."""
-    return min(10 * run.n_var + 8, 5 * run.n_var + 50, 140)
+    return min(10 * run.n_var + 8, 3 * run.n_var + 50, 130)
 
 
 def _lies_in_a_low_decade(centre: Floats, tuning: Tuning, run: Run) -> bool:
