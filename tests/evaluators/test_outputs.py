@@ -143,7 +143,6 @@ def test_reads_pairs_measurements_and_json(text):
         "y2 = 8",
         "converged: y2 = 8",
         "12:00:01 y2 = 8",
-        "Y2 = 8",
         'result {"y2": 8}',
         '{"result": {"y2": 8}}',
         "y2: 8",
@@ -223,15 +222,101 @@ def test_an_earlier_value_does_not_stand_in_for_broken_json(last):
         ("2 min", "s", 120),
         ("5 \u00b5m", "mm", 0.005),
         ("7", "kg", 7),
+        ("7 (ok)", "kg", 7),
+        ("7 V (rms)", "V", 7),
+        ("7 (rms)", "V", 7),
+        ("5 [atm]", "Pa", 506625),
+        ("5 [hPa]", "Pa", 500),
+        ("2 (hours)", "s", 7200),
+        ("600 rpm", "Hz", 10),
+        ("10 Hz", "rpm", 600),
+        ("100 rad/s", "Hz", 50 / math.pi),
+        ("60 rpm", "rad/s", math.tau),
     ],
 )
 def test_a_stated_unit_converts(text, unit, number):
     assert value(f"y = {text}", unit=unit) == pytest.approx(number, rel=1e-12)
 
 
-@pytest.mark.parametrize(("text", "unit"), [("3 kg", "W"), ("1.5M", "Hz"), ("1.5k", "kHz"), ("2 min", "in")])
+@pytest.mark.parametrize(
+    ("text", "unit"),
+    [("3 kg", "W"), ("1.5M", "Hz"), ("1.5k", "kHz"), ("2 min", "in"), ("9 rpm", "1/s"), ("5 [psig]", "Pa")],
+)
 def test_a_unit_of_another_kind_is_refused(text, unit):
     assert read(f"y = {text}", y={"unit": unit}).failure.kind == "unclear"
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("p = 5 atm, 3 kg", {"regex": r"p = (\S+)"}),
+        ("p [atm] = 5", {"regex": r"= (\S+)"}),
+        ("y [atm] = 5", {}),
+        ("n p [atm]\n1 5", {"column": "p"}),
+        ("n p [atm]\n1 5", {"column": 2}),
+        ("t p\nms atm\n1 5", {"column": "p"}),
+        ("t p\nms atm\n1 5", {"column": 2}),
+    ],
+)
+def test_a_printed_unit_counts_however_the_number_is_found(text, line):
+    assert value(text, unit="Pa", **line) == pytest.approx(506625)
+
+
+@pytest.mark.parametrize("last", [" overflow", " >1000", " too large", " ---", "", "\n 400\n 500"])
+def test_an_earlier_value_does_not_stand_in_for_one_that_cannot_be_read(last):
+    text = f"y: 100\ny:{last}\n"
+    assert read(text, "y").failure.kind == "unclear" and read(text, y={"take": "last"}).failure
+    assert value("y: von Mises\ny: 100\ny: OK") == 100
+
+
+def test_a_value_on_the_next_line_counts():
+    assert read(text := "y: 100\ny:\n  400\n", "y").failure.kind == "unclear"
+    assert value(text, take="last") == 400
+
+
+def test_a_regex_for_digits_does_not_pass_over_nan():
+    assert math.isnan(value("s = 100\ns = NaN", regex=r"s = ([-+.\deE]+)", take="last"))
+    assert value("s = 100\nmax s = NaN", regex=r"^s = ([-+.\deE]+)") == 100
+
+
+def test_the_exact_spelling_is_preferred_where_it_is_printed():
+    assert read(text := "Cl = 0.55\nCL = 0.01", "Cl").values == {"Cl": 0.55, "CL": 0.01}
+    assert value(text, "Cl", take="last") == 0.55
+    for line in ({}, {"take": "last"}):  # a word may be the same quantity
+        lines = offered(read(text := "mass = 1\nMASS = 2", mass=line))
+        assert {value(text, "mass", **line["mass"]) for line in lines} == {1, 2}
+
+
+@pytest.mark.parametrize("column", ["stress", 2])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "1 100\n2 1\nWarning: yield\n3 400",
+        "1 100\n2 1\n\nhas yielded\n3 400",
+        "1 100\n2 1\nstress exceeded\n3 400",
+        "1 100\n2 1\nWarning: stress high\n3 400 *",
+        "1 100\n2 1\n* 3 400",
+        "1 100\n2 1\n3 400 kPa",
+        "1 100\n2 1\n3 yielded 400",
+        "1 100\n2 1\nslow\n3 400 has yielded at the root",
+        "1 100\n2 1\n3 failed to converge",
+    ],
+)
+def test_no_row_is_dropped_in_silence(rows, column):
+    reading = read(f"node stress\n{rows}", y={"column": column})
+    assert reading.failure or reading.values["y"] == [100, 1, 400]
+
+
+@pytest.mark.parametrize("column", ["stress", 2])
+def test_a_flagged_row_is_read_and_prose_is_not(column):
+    text = "node stress\n1 300 *\n2 1\n3 400 (has yielded)\n3 rows were written\nTotal time 3 s"
+    assert value(text, column=column) == [300, 1, 400]
+    assert value(" 1 1 Reynolds number fixed\n\na stress c\n1 2 3\n", column=column) == 2
+
+
+@pytest.mark.parametrize("other", ["mode freq\n---- ----\n7 9", "\nDisplacements:\nnode ux\n1 9"])
+def test_another_table_is_left_alone(other):
+    assert value(f"node stress\n1 100\n2 1\n{other}", column="stress") == [100, 1]
 
 
 def test_a_regex_reads_its_group_with_the_unit_after_it():
@@ -265,7 +350,7 @@ def test_reads_a_column_by_its_heading_or_number(text):
 
 def test_a_table_that_is_cut_short_or_mixed_with_another_is_not_read_as_whole():
     assert math.isnan(value("a b c\n1 2 3\n4 5", column="b", take="last"))
-    assert value("# a b\n1 2\n# c d\n3 4", column="b") == 2
+    assert value("# a b\n1 2\n# c d\n1 4", column="b") == 2
     for text in ("a b\n1 2\nWarning: slow convergence\n3 4", "b b\n1 2"):
         assert read(text, y={"column": "b"}).failure.kind == "unclear"
     assert read("1 2\n3 failed\n5 6", y={"column": 2}).failure
@@ -334,15 +419,15 @@ def test_known_values_in_many_layouts_are_read_right_or_refused(seed):
             rng.choice([(1, " W"), (1e3, " mW"), (1e-3, "kW")]) if unit else (1, rng.choice(["", " W"]))
         )
         prefix = rng.choice(ODD_PREFIXES if rng.random() < 0.1 else PREFIXES)
-        spelled = rng.choice([name, name, name.upper(), name.title()])
-        return prefix + rng.choice(LAYOUTS).format(n=spelled, v=rng.choice(STYLES)(number * scale), u=unit)
+        return prefix + rng.choice(LAYOUTS).format(n=name, v=rng.choice(STYLES)(number * scale), u=unit)
 
     for _ in range(500):
         name = rng.choice(["power", "p_out", "cd0"])
         numbers = [rng.uniform(-1, 1) * 10 ** rng.randint(-8, 8) for _ in range(rng.choice([1, 1, 2, 4]))]
         line = rng.choice([{}, {}, {"take": "first"}, {"take": "last"}, {"take": "all"}])
         line |= rng.choice([{}, {"unit": "W"}])
-        lines = [printed(name, number, "unit" in line) for number in numbers]
+        spelled = rng.choice([name, name, name.upper(), name.title()])
+        lines = [printed(spelled, number, "unit" in line) for number in numbers]
         for _ in range(rng.randint(0, 4)):
             lines.insert(rng.randint(0, len(lines)), rng.choice(DECOYS).format(n=name, v=rng.random()))
         text = rng.choice(["\n", "\r\n"]).join(lines)

@@ -6,14 +6,14 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from operator import attrgetter
 
 from .columns import by_heading, by_number
 from .objects import json_sightings
-from .pairs import BLOCK, Pairs
-from .quantities import COMMON_UNIT, Quantity, read_number, read_quantity, read_row
-from .sightings import Sighting, rest_of_line, shown_line
+from .pairs import BLOCK, Pairs, is_symbol
+from .quantities import NO_VALUE, Quantity, is_unit, read_number, read_quantity, read_row, unit_of_label
+from .sightings import Sighting, rest_of_line, shown_line, start_of_line
 from .spec import OutputSpec
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
@@ -22,6 +22,15 @@ _LINE_OF_JSON = re.compile(r'\n(?=(?:[^\s{].{0,200}?)?\{".*\}$)', re.MULTILINE)
 _WORD = re.compile(r"[^\W\d][\w.()/]{0,60}")
 #: Each costs a pass over a long log, since an unused output too is kept only if it has one value.
 _UNUSED_IN_LONG_LOG = 10
+
+
+def _would_match(pattern: re.Pattern[str], number: str, lacking: re.Match[str]) -> bool:
+    """Whether the pattern finds nothing on this line, but would with a number in that place."""
+    before, after = (
+        start_of_line(lacking.string, lacking.start(1)),
+        rest_of_line(lacking.string, lacking.end()),
+    )
+    return bool(pattern.search(before + number + after) and not pattern.search(before + lacking[1] + after))
 
 
 class Log:
@@ -73,11 +82,14 @@ class Log:
 
     def unused_names(self) -> list[str]:
         taken = {name.lower() if len(name) > 1 else name for name in self._wanted}
+        taken -= {name.lower() for name in self._wanted if is_symbol(name) and self._is_spelled_so(name)}
         names = [found[0][0] for found in self._parse(self._json_spans[-1]).values()]
         names = names[-_UNUSED_IN_LONG_LOG if len(self._json_spans) > 1 else 0 :]
         names += self._pairs.names()[-_UNUSED_IN_LONG_LOG if self._is_long else 0 :]
         return [
-            name for name in dict.fromkeys(names) if (name.lower() if len(name) > 1 else name) not in taken
+            name
+            for name in dict.fromkeys(names)
+            if name not in self._wanted and (name.lower() if len(name) > 1 else name) not in taken
         ]
 
     def sightings(self, name: str, spec: OutputSpec) -> Iterator[Sighting]:
@@ -86,22 +98,49 @@ class Log:
         if spec.regex is None and spec.column is None:
             return self._named(name, backwards)
         if spec.regex is not None:
-            matches: Iterable[re.Match[str]] = re.finditer(spec.regex, self.text, re.MULTILINE)
-            if backwards:
-                matches = deque(matches, maxlen=1)
-            return (self._captured(match) for match in matches)
+            matches = self._matches(spec.regex)
+            return map(self._captured, deque(matches, maxlen=1) if backwards else matches)
         column = spec.column
         found = (
             by_number(self.text, column) if isinstance(column, int) else by_heading(self.text, str(column))
         )
         return iter(deque(found, maxlen=1)) if backwards else found
 
+    def _is_spelled_so(self, name: str) -> bool:
+        found = chain(self._pairs.sightings(name, False, True), self._in_json(name, False, True))
+        return any(not sighting.qualifier for sighting in found)
+
     def _named(self, name: str, backwards: bool) -> Iterator[Sighting]:
+        """Where the name is printed as it is spelled, another letter case is another symbol, or is in doubt."""
         exact = len(name) == 1 or name.lower() in self._spelled_twice
+        exact = exact or (is_symbol(name) and self._is_spelled_so(name))
         failed = self._pairs.failed_measurements.get(name.lower(), [])[:: -1 if backwards else 1]
-        paired = self._pairs.sightings(name, backwards, exact)
+        paired = self._doubting_case(name, self._pairs.sightings(name, backwards, exact))
         in_json = self._in_json(name, backwards, exact)
         return heapq.merge(paired, in_json, failed, key=attrgetter("place"), reverse=backwards)
+
+    def _doubting_case(self, name: str, sightings: Iterator[Sighting]) -> Iterator[Sighting]:
+        is_spelled_so = None
+        for sighting in sightings:
+            spelled = self.text[sighting.place : sighting.place + len(name)]
+            if spelled != name and is_spelled_so is None:
+                is_spelled_so = self._is_spelled_so(name)
+            is_other = spelled != name and is_spelled_so and not sighting.qualifier
+            yield sighting._replace(qualifier=spelled) if is_other else sighting
+
+    def _matches(self, regex: str) -> Iterator[re.Match[str]]:
+        """Also where its label stands before nan or the like, which a regex for digits would pass over."""
+        pattern = re.compile(regex, re.MULTILINE)
+        first = pattern.search(self.text)
+        label = self.text[first.start() : first.start(1)].strip() if first and first[1] else ""
+        if not first or not _WORD.search(label):
+            return pattern.finditer(self.text)
+        lacking = re.finditer(
+            rf"{re.escape(label)}[ \t]*((?i:{NO_VALUE.pattern}|[-+]?(?:nan|inf(?:inity)?)\b|\*\*\*)\S*)",
+            self.text,
+        )
+        missed = (match for match in lacking if _would_match(pattern, first[1], match))
+        return heapq.merge(pattern.finditer(self.text), missed, key=lambda match: match.start())
 
     def _captured(self, match: re.Match[str]) -> Sighting:
         text, (start, end) = (match[1] or "").strip(), match.span(1) if match[1] else match.span()
@@ -117,9 +156,13 @@ class Log:
                 start, read_quantity(text) or (Quantity(row) if row and "," not in text else None), text
             )
         # A unit counts even outside the group, or 900 mW would beat 1.2 W.
-        whole = read_quantity(text + rest_of_line(self.text, end)[:40])
-        has_unit = whole and whole.value == number and (whole.is_scaled or COMMON_UNIT.fullmatch(whole.unit))
-        return Sighting(start, whole if has_unit else Quantity(number), text)
+        rest = rest_of_line(self.text, end)[:40]
+        whole = read_quantity(text + rest) or read_quantity(text + re.split(r"(?<=\S)[\s,;]", rest)[0])
+        if whole and whole.value == number and (whole.is_scaled or is_unit(whole.unit)):
+            return Sighting(start, whole, text)
+        label = start_of_line(self.text, start).rstrip()
+        unit = unit_of_label(label[:-1].rstrip(" \t.")) if label.endswith(("=", ":")) else ""
+        return Sighting(start, Quantity(number, unit), text)
 
     def closest_lines(self, name: str) -> list[str]:
         """Those with the words that are most like the name, from the end of the log."""

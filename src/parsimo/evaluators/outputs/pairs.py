@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property, lru_cache
 
-from .quantities import COMMON_UNIT, Quantity, read_quantity, starts_as_number
+from .quantities import COMMON_UNIT, NO_VALUE, Quantity, is_unit, read_quantity, starts_as_number
 from .sightings import Sighting, rest_of_line, start_of_line
 
 #: Up to this size one pass lists every name. Longer logs are searched for the wanted names only.
@@ -32,7 +32,9 @@ _ROW_START = re.compile(r"\s*(?:\[\s*[-+.\d]|[-+.\d]\S*+\s+[-+.\d])")
 _ROW = re.compile(
     r".*+(?:(?<!\])\n[ \t]*+(?:[-+]?(?:\.?\d|nan|inf)[-+\d.eEdD]*+[ \t,]*+)++\]?$)*+", re.I | re.M
 )
-_NO_VALUE = re.compile(r"\s*(?:fail|error|n/?a\b|none|null|undefined|diverge|not )", re.IGNORECASE)
+#: After `name:`, these take back no earlier value.
+_PROGRESS = re.compile(r"\s*(?:[a-z]+ing|ok|done|pass(?:ed)?|converged|written|saved|see)\b", re.IGNORECASE)
+_NEXT_LINE = re.compile(r"[ \t]*\n[ \t]*(\S.{0,80})$(\n[ \t]*[-+]?\.?\d)?", re.MULTILINE)
 _FAILED_MEASUREMENT = re.compile(r'meas\w* \w+ +(\S+) .*failed!|measurement "(.+)" fail\'ed')
 _EARLIER_PAIR = re.compile(r"[=:]\s*[-+.\d]\S* ?$")
 
@@ -53,6 +55,11 @@ _TAG = re.compile(
 _UNFINISHED = re.compile(r"\b(?:estimat|guess|initial|predict|previous|expected|unconverged|not conv)", re.I)
 
 
+def is_symbol(name: str) -> bool:
+    """Cl and CL are two quantities, while Mass and MASS may well be one."""
+    return not re.search(r"[^\W\d_]{4}", name)
+
+
 class Pairs:
     def __init__(self, text: str) -> None:
         self.text = text
@@ -64,7 +71,8 @@ class Pairs:
         start = 0 if len(self.text) <= BLOCK else len(self.text) - BLOCK // 16
         if start:
             return list(dict.fromkeys(match[1] for match in _PAIR.finditer(self.text, start)))
-        return [self.text[places[-1] : places[-1] + len(name)] for name, places in self._index.items()]
+        kept = ((name, places if is_symbol(name) else places[-1:]) for name, places in self._index.items())
+        return list(dict.fromkeys(self.text[at : at + len(name)] for name, places in kept for at in places))
 
     @cached_property
     def _index(self) -> dict[str, list[int]]:
@@ -85,7 +93,7 @@ class Pairs:
             yield from [match.start() for match in found if match.start() < start + BLOCK][::step]
 
     def sightings(self, name: str, backwards: bool, exact_case: bool) -> Iterator[Sighting]:
-        text = self.text
+        text, follows_value = self.text, backwards
         for place in self._places(name, backwards):
             end = place + len(name)
             before, sign = start_of_line(text, place), _AFTER_NAME.match(text, end)
@@ -103,11 +111,17 @@ class Pairs:
                 if not before.strip() and (measurement := _LTSPICE.fullmatch(value)):
                     # WHEN prints "v(out)=2.5 AT time" and means the time. FIND prints "at".
                     value = measurement[measurement.lastindex or 0]
-                elif not starts_as_number(value) and not _NO_VALUE.match(value):
+                elif (below := _NEXT_LINE.match(text, sign.end())) and read_quantity(below[1]):
+                    value = "" if below[2] else below[1]
+                elif not (starts_as_number(value) or NO_VALUE.match(value)) and (
+                    # Before any value, words are a heading. After one, they may take it back.
+                    qualifier or not follows_value or _PROGRESS.match(value)
+                ):
                     continue
+            follows_value = follows_value or not qualifier
             quantity = read_quantity(value)
             if note := sign[1] or sign[2]:
-                if not COMMON_UNIT.fullmatch(note):
+                if not is_unit(note):
                     qualifier = qualifier or note
                 elif quantity and not quantity.unit:
                     quantity = quantity._replace(unit=note.strip("-"))

@@ -1,5 +1,6 @@
 """Numbers as C and Fortran print them, and the units after them."""
 
+import math
 import re
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -41,6 +42,14 @@ _BASE = (
 _FACTOR = rf"{_PREFIX}?{_BASE}(?:(?:\^|\*\*)?-?\d|[\u00b2\u00b3])?"
 #: Common units, for places where a word may as well be something else.
 COMMON_UNIT = re.compile(rf"-|(?:1?/)?{_FACTOR}(?:[/*.\u00b7 -]\(?{_FACTOR}\)?)*")
+#: Pint also knows prefixes that would make units of "rms" and "abs".
+_USUAL_PREFIXES = ("", "nano", "micro", "milli", "centi", "hecto", "deca", "kilo", "mega", "giga", "tera")
+_UNIT_LIKE = re.compile(r"(?!.* \d)(?:1?/)?(?:[^\W\d_]|\u00b0)[\w/*^.()\u00b0\u00b7 -]{0,30}")
+#: Stands where a number should: the program has none to give.
+NO_VALUE = re.compile(
+    r"[ \t]*(?:fail|error|n/?a\b|none|null|undefined|diverg|not |missing|invalid|(?:ov|und)erflow|[<>]=? ?[-+.\d])",
+    re.IGNORECASE,
+)
 #: 250 -> 400, 250 MPa, 400 MPa, 1 min 30 s, 3 to 4
 _SECOND_VALUE = re.compile(
     rf"(?:\s*(?:[,;/*+\u2192]|[=-]+>)\s*|\s+(?:(?:to|and|or)\s+)?)[-+]?\.?\d[\d.]*+(?:[eEdD][-+]?\d+)?"
@@ -53,6 +62,24 @@ class Quantity(NamedTuple):
     unit: str = ""
     #: The unit may be a scale factor, so the number means nothing until the user names a unit.
     is_scaled: bool = False
+
+
+@lru_cache(maxsize=1024)
+def is_unit(text: str) -> bool:
+    """Whether a word that may as well be a remark is a unit, though perhaps one that cannot be converted."""
+    if re.fullmatch(rf"{COMMON_UNIT.pattern}|(?:psi|bar)[ag]", text, re.IGNORECASE):
+        return True
+    return bool(_UNIT_LIKE.fullmatch(text)) and all(
+        any(prefix in _USUAL_PREFIXES for prefix, _, _ in _registry().parse_unit_name(word))
+        for word in re.findall(r"[^\W\d]+", text)
+    )
+
+
+def unit_of_label(label: str) -> str:
+    """The unit in brackets that ends a heading or a name. SPICE's v(a) has none."""
+    found = re.search(r"[(\[]([^()\[\]]*)[)\]]$", label)
+    is_probe = re.search(r"(?i)\b[vi](?:db|[mpri])?\([^()/]*\)$", label)
+    return found[1].strip("-") if found and not is_probe and is_unit(found[1]) else ""
 
 
 def read_number(text: str) -> float | None:
@@ -109,7 +136,7 @@ def _unit(rest: str) -> str | None:
     if _END.match(rest) or _PROSE.match(rest := rest.strip()):
         return ""
     if bracketed := _BRACKETED.match(rest):
-        return bracketed[1].strip("-") if COMMON_UNIT.fullmatch(bracketed[1]) else ""
+        return bracketed[1].strip("-") if is_unit(bracketed[1]) else ""
     words: list[str] = []
     while word := _WORD.match(rest):
         spelled = word[0].rstrip(".:]}|" if "(" in word[0] else ".:)]}|")
@@ -131,12 +158,24 @@ def converted(value: Any, unit: str, target: str) -> Any:
     power = _SCALES.get(unit.lower() if len(unit) == 3 else unit)
     if power is None:
         with suppress(Exception):  # Pint's parser raises errors of many kinds
-            return _registry().convert(value, _pint_unit(unit), _pint_unit(target))
+            return _by_pint(value, _pint_unit(unit), _pint_unit(target))
         power = -3 if unit == "m" else None
     # With "kHz" as the unit, 1.5k could be 1.5 or 1500.
     if power is None or re.match(rf"(?!kg$|min$){_PREFIX}{_BASE}", target):
         return None
     return value * 10.0**power if power > 0 else value / 10.0**-power
+
+
+def _by_pint(value: Any, unit: Any, target: Any) -> Any:
+    """Pint takes a radian for 1, but a hertz is a turn each second, and 1/s may be either."""
+    registry = _registry()
+    value = registry.convert(value, unit, target)
+    had, has = ("radian" in str(registry.get_root_units(each)[1]) for each in (unit, target))
+    if had == has:
+        return value
+    if not str(target if had else unit).endswith("hertz") or not unit.is_compatible_with("Hz"):
+        return None
+    return value / math.tau if had else value * math.tau
 
 
 @cache
