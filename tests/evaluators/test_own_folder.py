@@ -58,3 +58,24 @@ def test_the_same_holds_for_workers_in_python(writer, tmp_path):
     history = minimize(line(simulate), 8, workers=2).history
     assert_array_equal(history.F, history.X)
     assert writer != "a program" or Path("runs.log").read_text() == "\n" * 8
+
+
+@pytest.mark.parametrize("scratch", ["deck.txt", "job.db"])
+def test_a_scratch_file_is_not_shared_for_being_appended_to_or_for_its_name(scratch, tmp_path):
+    def simulate(x):
+        if scratch == "job.db":
+            subprocess.run(f"echo {x!r} > job.db", shell=True, check=True)
+        else:
+            Path(scratch).unlink(missing_ok=True)
+            with Path(scratch).open("a") as deck:
+                deck.write(f"{x!r}\n")
+        (tmp_path / "begun" / repr(x)).touch()
+        deadline = time.monotonic() + 30
+        while len(list((tmp_path / "begun").iterdir())) < 2 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return {"y": float(Path(scratch).read_text().split()[-1])}
+
+    Path("job.db").write_text("0")
+    (tmp_path / "begun").mkdir()
+    history = minimize(line(simulate), 4, workers=2).history
+    assert_array_equal(history.F, history.X)

@@ -1,18 +1,19 @@
 """A working folder for each worker, so that functions that run at once cannot tread on each other's files.
 
 It is a copy of the folder that they would have shared. What a function writes there is copied back, and what
-it appends goes straight to the original. A file that it writes elsewhere is locked until its evaluation ends.
+it appends is added to the original. A file that it writes elsewhere is locked until its evaluation ends.
 """
 
 import errno
 import fcntl
 import os
+import re
 import shutil
 import sys
 import tempfile
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -25,8 +26,6 @@ from parsimo.core.outcome import Failure, Outcome
 #: What does not fit is linked to, nearest first.
 _MOST_ENTRIES, _MOST_BYTES, _LARGEST_FILE = 2_000, 2**28, 2**26
 _LINKED = ("__pycache__", "node_modules", "site-packages", "-evaluations", "-inbox")
-#: Databases and locks are meant to be shared.
-_SHARED_FILES = (".db", ".db-journal", ".db-wal", ".db-shm", ".lock", ".sqlite", ".sqlite3")
 #: The share of a quick function's time that may go to looking for files that it wrote.
 _SCAN_SHARE = 0.02
 
@@ -47,6 +46,7 @@ class OwnFolder:
         self._large: dict[str, Stamp] = {}
         self._tails: dict[str, bytes] = {}
         self._rewritten: set[str] = set()
+        self._appended: set[str] = set()
         # One file for all of this user's workers, since a cluster's share no scratch folder.
         locks = scratch.parent / f"parsimo-locks-{os.getuid()}"
         self._locks = os.open(locks, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
@@ -86,12 +86,13 @@ class OwnFolder:
     def _copy_file(self, entry: os.DirEntry[str], target: Path, room: int) -> int:
         """Returns the bytes copied."""
         with suppress(OSError):
-            if entry.is_file(follow_symlinks=False) and not entry.name.endswith(_SHARED_FILES):
+            if entry.is_file(follow_symlinks=False) and not _is_locked(entry.path):
                 if (size := entry.stat().st_size) <= min(room, _LARGEST_FILE):
                     shutil.copy2(entry, target)
                     self._stamps[str(target)] = _stamp(target)
                     return size
-                self._large[str(target)] = _stamp(entry)
+                if _tail(Path(entry), 6) != b"SQLite":  # others write to it by right
+                    self._large[str(target)] = _stamp(entry)
         target.symlink_to(entry.path)
         return 0
 
@@ -119,6 +120,8 @@ class OwnFolder:
             outcome.failures = dict.fromkeys(range(len(outcome.Y)), failure)
         if time.monotonic() >= self._next_scan:
             self.copy_back()
+        elif self._appended:
+            self._send((path, _stamp(path)) for path in self._appended if Path(path).is_file())
         return outcome
 
     def _shared_writes(self) -> list[str]:
@@ -135,9 +138,12 @@ class OwnFolder:
 
     def copy_back(self) -> None:
         began = time.monotonic()
-        changed = [(path, stamp) for path, stamp in _files(str(self.path)) if self._stamps.get(path) != stamp]
+        files = list(_files(str(self.path)))
         self._next_scan = began + (time.monotonic() - began) / _SCAN_SHARE
-        for path, stamp in changed:
+        self._send(files)
+
+    def _send(self, files: Iterable[tuple[str, Stamp]]) -> None:
+        for path, stamp in [(path, stamp) for path, stamp in files if self._stamps.get(path) != stamp]:
             original = self._shared / os.path.relpath(path, self.path)
             with suppress(OSError):
                 original.parent.mkdir(parents=True, exist_ok=True)
@@ -155,10 +161,11 @@ class OwnFolder:
         if path in self._rewritten:
             return None
         if path not in self._stamps:
-            return 0 if "log" in original.name.split(".") else None
+            return 0 if path in self._appended or "log" in original.name.split(".") else None
         before = self._stamps[path][1]
         tail = self._tails[path] if path in self._tails else _tail(original, before)
-        return before if before < size and tail[-1:] in b"\n" and _tail(Path(path), before) == tail else None
+        has_grown = before <= size if path in self._appended else before < size and tail[-1:] in b"\n"
+        return before if has_grown and _tail(Path(path), before) == tail else None
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _EVENTS or os.getpid() != self._pid:  # a forked child would wait for its own parent
@@ -168,7 +175,7 @@ class OwnFolder:
         elif event == "os.rename" and arguments[3] in (None, -1):
             self._before_writing(os.path.abspath(os.fsdecode(arguments[1])), os.O_WRONLY)  # noqa: PTH100
         elif event == "sqlite3.connect" and ":" not in (name := os.fsdecode(arguments[0])) and name:
-            self._before_writing(os.path.abspath(name), os.O_APPEND)  # noqa: PTH100
+            self._share(os.path.abspath(name))  # noqa: PTH100
         elif event == "os.remove" and arguments[1] in (None, -1):
             self._rewritten.add(os.path.abspath(os.fsdecode(arguments[0])))  # noqa: PTH100
 
@@ -181,10 +188,13 @@ class OwnFolder:
             if self._is_evaluating and not is_unique and not flags & os.O_APPEND:
                 self._lock(real)
         elif flags & os.O_APPEND and path not in self._rewritten and real.startswith(f"{self.path}{os.sep}"):
-            self._share(real)
+            self._appended.add(real)
 
-    def _share(self, path: str) -> None:
-        """A file that is only ever appended to is a log of all the evaluations."""
+    def _share(self, database: str) -> None:
+        """Rows from several workers cannot be merged afterwards, and SQLite makes them take turns."""
+        path = os.path.realpath(database)
+        if database in self._rewritten or not path.startswith(f"{self.path}{os.sep}"):
+            return
         with suppress(OSError):
             if not Path(path).exists() or _stamp(path) == self._stamps.get(path):
                 original = self._shared / os.path.relpath(path, self.path)
@@ -205,6 +215,11 @@ class OwnFolder:
         except OSError as error:
             if error.errno == errno.EDEADLK:
                 raise MachineFailed(f"another evaluation is writing {path}") from None
+
+
+def _is_locked(path: str) -> bool:
+    """A lock, and a file that has one, such as the study, are meant to be shared."""
+    return path.endswith(".lock") or Path(re.sub(r"-(journal|wal|shm)$", "", path) + ".lock").exists()
 
 
 def _replace(original: Path, source: str) -> None:
