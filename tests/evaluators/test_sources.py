@@ -75,6 +75,34 @@ def test_a_changed_module_is_noticed_and_another_file_is_not(source, changed):
         assert changed in differences(was, make().fingerprint)[0]
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("run.sh", 'TOP={top}\nexport TOOLS="${{TOP}}/tools"; "$TOOLS/solver" "$@"'),
+        ("run.sh", 'HERE="$(cd "$(dirname "$0")" && pwd)"\n"$HERE"/tools/solver'),
+        ("run.sh", "{top}/inner"),
+        (
+            "run.py",
+            'import subprocess\ndef f(): subprocess.run(["{top}/tools/solver"], stdout=open("out.txt"))',
+        ),
+        ("run.py", 'import os\ndef f(x): os.system(f"{top}/inner {{x}} > out.txt")'),
+    ],
+)
+def test_a_changed_solver_is_noticed_behind_a_wrapper(name, text, tmp_path):
+    def fingerprints(answer, out=""):
+        write(
+            **{name: text.format(top=tmp_path), "out.txt": out, "tools/solver": f"#!/bin/sh\necho {answer}"}
+        )
+        write(inner=f"#!/bin/sh\n{tmp_path}/tools/solver")
+        if name == "run.sh":
+            return [ps.Command(["sh", name]).fingerprint]
+        return [ps.Command([sys.executable, name]).fingerprint, PythonFile("run.py:f", Path()).fingerprint]
+
+    assert fingerprints(1) == fingerprints(1, "written")
+    for before, now in zip(fingerprints(1), fingerprints(2), strict=True):
+        assert "solver" in differences(before, now)[0]
+
+
 def test_a_study_that_never_knew_its_program_resumes_and_knows_it_from_then_on(tmp_path):
     def run(answer, budget, is_older=False):
         write(sim=f"#!/bin/sh\necho y = {answer}")

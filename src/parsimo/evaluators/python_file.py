@@ -12,7 +12,7 @@ from parsimo.core.inputs import has_seed_parameter
 from parsimo.core.problem import check_signature
 
 from .files import PathLike, digest, is_inside, read_files, write_files
-from .sources import MODULE, Modules, content_digest
+from .sources import MODULE, Modules, called_parts, content_digest
 
 
 class PythonFile:
@@ -35,6 +35,7 @@ class PythonFile:
         found = [*named, *finder.imported_by([self._base / source] if self._sources else named)]
         self._modules = {os.path.relpath(path, self._base): content_digest(path) for path in found}
         self.fingerprint |= {MODULE.format(name): content for name, content in self._modules.items()}
+        self.fingerprint |= called_parts([*(self._base / name for name in self._sources), *found], self._base)
         self._files |= read_files(self._base, filter(is_inside, self._modules))
 
     def enter(self, scratch: Path) -> None:

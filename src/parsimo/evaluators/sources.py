@@ -32,7 +32,13 @@ _SCRIPTS = re.compile(
     r"\.(?:py|(?:ba)?sh|pl|rb|js|jl|r|m|awk|tcl|lua|jar|exe|cir|sp|net|lib|inp|geo|mos?)", re.I
 )
 _SYSTEM = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/")
+_PROGRAM_STARTS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ")
 _SHELL_WORD = re.compile(r"[\w./+-]{2,200}")
+_SHELL_VARIABLE = re.compile(r"\$\{?(\w+)(?::?[-=]([^}]*))?\}?")
+_OWN_DIRECTORY = re.compile(
+    r"(?:\$\(cd )?(?:\$\(|`)dirname \$\{?(?:0|BASH_SOURCE\S*?)\}?[)`](?: *(?:&&|;) *pwd\))?"
+)
+_RUNS_PROGRAMS = re.compile(rb"subprocess|\bsystem\(|popen|\bos\.(?:exec|spawn)")
 _DYNAMIC = re.compile(rb"importlib|__import__|runpy")
 _TEXT_BYTES = 2**22
 _MOST_WORDS = 300
@@ -74,16 +80,64 @@ def program_parts(commands: Iterable[Sequence[str]], base: Path) -> dict[str, st
         if "-m" in words[:-1] and Path(words[0]).name.startswith("python"):
             module = words[words.index("-m") + 1]
             found |= {os.path.relpath(path, base): path for path in Modules(base).named(module, [base])}
+    modules = Modules(base).imported_by([path for path in found.values() if path.suffix == ".py"])
+    found = _called_from([*found.values(), *modules], base) | found
+    return _digests(found) | module_parts([path for path in found.values() if path.suffix == ".py"], base)
+
+
+def called_parts(scripts: Iterable[Path], base: Path) -> dict[str, str]:
+    return _digests(_called_from(scripts, base))
+
+
+def _digests(programs: dict[str, Path]) -> dict[str, str]:
     parts = {}
-    for path in list(found.values()):
-        with suppress(OSError), path.open("rb") as stream:
-            start = stream.read(2**16)
-            if path.suffix in (".sh", ".bash") or re.match(rb"#!.*sh\b", start):
-                found = _called_by(start.decode(errors="replace"), base) | found
-    for name, path in found.items():
+    for name, path in programs.items():
         with suppress(OSError):
             parts[f'the content of program "{name}"'] = content_digest(path)
-    return parts | module_parts([path for path in found.values() if path.suffix == ".py"], base)
+    return parts
+
+
+def _called_from(scripts: Iterable[Path], base: Path) -> dict[str, Path]:
+    """The programs that these scripts name, and so on through wrappers of wrappers."""
+    found: dict[str, Path] = {}
+    queue = list(scripts)
+    for path in queue:
+        start, called = _start(path, 2**18), {}
+        if path.suffix in (".sh", ".bash") or re.match(rb"#!.*sh\b", start):
+            called = _called_by(start.decode(errors="replace"), base, path.parent)
+        elif (path.suffix == ".py" or re.match(rb"#!.*python", start)) and _RUNS_PROGRAMS.search(start):
+            # A text may as well name a file that the script writes, and some disks mark all as executable.
+            named = _called_by("\n".join(_texts(start)), base).items()
+            called = {word: file for word, file in named if _start(file, 4).startswith(_PROGRAM_STARTS)}
+        found |= called
+        queue += set(called.values()).difference(queue)
+    return found
+
+
+def _start(path: Path, size: int) -> bytes:
+    with suppress(OSError), path.open("rb") as stream:
+        return stream.read(size)
+    return b""
+
+
+def _texts(source: bytes) -> Iterator[str]:
+    """The string literals of a Python file, but for its docstrings."""
+    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
+        for node in ast.walk(ast.parse(source)):
+            for child in () if isinstance(node, ast.Expr) else ast.iter_child_nodes(node):
+                if isinstance(child, ast.Constant) and isinstance(child.value, str):
+                    yield child.value
+
+
+def _expanded(script: str, folder: Path) -> str:
+    """With the values of plain assignments, of the environment and of $(dirname $0) filled in."""
+    values, lines = dict(os.environ), []
+    script = _OWN_DIRECTORY.sub(lambda _: str(folder), re.sub(r"""(?m)^\s*#.*|["']""", "", script))
+    for part in re.split(r"[\n;]|&&", script):
+        line = _SHELL_VARIABLE.sub(lambda use: values.get(use[1]) or use[2] or " ", part)[:2_000]
+        values.update(re.findall(r"(?<!\S)(\w+)=(\S*)", line))
+        lines.append(line)
+    return "\n".join(lines)
 
 
 def _program(word: str, base: Path, role: str) -> Path | None:
@@ -96,9 +150,9 @@ def _program(word: str, base: Path, role: str) -> Path | None:
     return path if is_program and os.path.isfile(path) else None  # noqa: PTH113  any text is safe here
 
 
-def _called_by(script: str, base: Path) -> dict[str, Path]:
+def _called_by(script: str, base: Path, folder: Path | None = None) -> dict[str, Path]:
     """Any word may be a program. The system's are left out, since a script is full of its tools."""
-    words = islice(dict.fromkeys(_SHELL_WORD.findall(re.sub(r"(?m)^\s*#.*", "", script))), _MOST_WORDS)
+    words = islice(dict.fromkeys(_SHELL_WORD.findall(_expanded(script, folder or base))), _MOST_WORDS)
     programs = {word: _program(word, base, "command") for word in words}
     return {word: path for word, path in programs.items() if path and not str(path).startswith(_SYSTEM)}
 
@@ -136,6 +190,7 @@ def function_parts(function: Any) -> dict[str, str]:
     parts: dict[str, str] = {}
     for file, root in files.items():
         parts |= {MODULE.format(file.relative_to(root)): content_digest(file)} | module_parts([file], root)
+        parts |= called_parts([file, *Modules(root).imported_by([file])], root)
     return parts
 
 
