@@ -16,10 +16,13 @@ import parsimo as ps
 def run(tmp_path):
     """Runs a script of awk, in which x is the variable, and counts the calls in the file `paid`."""
 
-    def run(script, budget=6, options=None, **outputs):
+    def run(script, budget=6, options=None, tolerate=(), limit=None, **outputs):
         shell = f'echo >> {tmp_path}/paid; awk -v x=$1 "$2"'
-        command = ps.Command(["sh", "-c", shell, "sh", "{x}", f"BEGIN {{ {script} }}"], outputs=outputs)
-        return minimize(line(command), budget, study="run.db", **options or {})
+        command = ps.Command(
+            ["sh", "-c", shell, "sh", "{x}", f"BEGIN {{ {script} }}"], outputs=outputs, tolerate=tolerate
+        )
+        limits = {"constraints": limit} if limit else {}
+        return minimize(line(command, **limits), budget, study="run.db", **options or {})
 
     return run
 
@@ -79,9 +82,37 @@ def test_a_failed_run_does_not_set_the_unit(run, failing):
     assert history.failed[0] and (history.failed == (history.X[:, 0] >= 0.5)).all()
 
 
-def test_an_unused_output_is_not_kept_in_another_unit(run):
-    result = run('print "y = " x; print "p = " (x < 0.5 ? "900 mW" : "1.2 W")')
-    assert {row.get("p") for row in result.history} == {1.2, None}
+def test_an_unused_output_is_converted_and_a_later_limit_names_its_unit(run):
+    script = 'print "y = " x; print "p = " (x < 0.5 ? "900 mW" : "1.2 W")'
+    assert sorted({row["p"] for row in run(script).history}) == pytest.approx([0.9, 1.2])
+    with pytest.raises(ps.StudyError, match=r'p = \{ unit = "mW" \}'):
+        run(script, limit="p <= 1000")
+    history = run(script, limit="p <= 1000", p={"unit": "mW"}).history
+    assert paid() == 6 and np.array_equal(history.feasible, history.X[:, 0] < 0.5)
+
+
+def test_tolerating_more_resumes_and_mends_the_failures_and_tolerating_less_does_not(run):
+    script = 'if (x < 0.5) print "VISCAL:  Convergence failed"; print "y = " x'
+    assert run(script).history.failed.any()
+    assert not run(script, tolerate=["VISCAL"]).history.failed.any() and paid() == 6
+    with pytest.raises(ps.StudyError, match="tolerate"):
+        run(script)
+
+
+@pytest.mark.parametrize("is_tried_with_last", [False, True])
+def test_a_study_from_when_the_last_value_counted_takes_a_line_that_reads_the_same(run, is_tried_with_last):
+    script = f'print "y = " x; if ((getline z < "{Path.cwd()}/dry") >= 0) print "dry y = 9"'
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("parsimo.study.identity.note_simulator", lambda *_: None)
+        run(script, 2)
+    Path("dry").touch()  # the first release saw no y in that line
+    with pytest.raises(ps.SimulatorError, match="--warm-start"):
+        run(script, **{"y": {"take": "last"}} if is_tried_with_last else {})
+    with pytest.raises(ps.StudyError, match="another line"):
+        run(script, y={"regex": r"dry y = (\S+)"})
+    history = run(script, y={"regex": r"^y = (\S+)"} if is_tried_with_last else {"take": "first"}).history
+    assert_allclose(history.F, history.X, 1e-5)
+    assert paid() == 6
 
 
 def test_a_line_that_finds_a_missing_output_mends_the_failures(run):

@@ -59,7 +59,8 @@ def compare_units(record: Record, outcome: Outcome) -> bool:
         outcome.failures[0] = Failure(reason, kind="unclear", folder=outcome.folder)
         return True
     for name in other:
-        outcome.extras.pop(name, None)
+        if name in outcome.extras:
+            _keep_unused(record, outcome, name)
         if name in outputs:
             outcome.Y[:, outcome.layout.slices[name] if outcome.layout else outputs.index(name)] = np.nan
     # What a program prints as it fails, such as "mass = 0", does not set the unit.
@@ -67,6 +68,15 @@ def compare_units(record: Record, outcome: Outcome) -> bool:
     if new and is_sound:
         record.set(units=known | new)
     return False
+
+
+def _keep_unused(record: Record, outcome: Outcome, name: str) -> None:
+    """In the unit that it first came in, or else as text. A later limit on it must name its unit."""
+    cell, unit, first = outcome.extras[name][0], outcome.units[name], record.settings["units"][name]
+    value = converted(cell, unit, first) if unit and first else None
+    outcome.extras[name] = [f"{cell} {unit}".strip() if value is None else value]
+    if value is not None:
+        record.set(other_units=record.settings.get("other_units", {}) | {name: unit})
 
 
 def _adopt_table_units(record: Record, outcome: Outcome) -> None:
@@ -96,6 +106,11 @@ def question(record: Record, path: Path | None) -> str | None:
     if path:
         kept = "That evaluation is" if len(held) == 1 else f"These {len(held)} evaluations are"
         lines += [f"{kept} kept, and will not be paid for again: add the line, and run again."]
+    if path and record.settings.get("strict_from"):
+        lines += [
+            "The results from parsimo 0.1.0 are those of the last line that starts with NAME =. If you",
+            f"mean another, go on with: --study {path.with_stem(path.stem + '-2')} --warm-start {path}",
+        ]
     lines += ["In Python, give it as ps.Command(..., outputs={NAME: {...}})."]
     lines += [f"Its files are in {held[0]['folder']}"] * bool(held[0]["folder"])
     return printable("\n".join(lines))

@@ -20,9 +20,9 @@ from parsimo.journal.record import Record
 from .holding import compare_units, hold
 from .identity import changed_lines, held_runs, known_simulator, stated_spec, stored_columns
 
-NOTICE = "The stored evaluations now follow the changed [outputs]. None is paid for again."
+NOTICE = "The stored evaluations now follow the changed [outputs] or tolerate. None is paid for again."
 #: Failures of programs that ended well, which another way of reading may take back.
-_MISREAD = ("no value for ", 'output "', "the program did not write ")
+_MISREAD = ("no value for ", 'output "', "the program did not write ", "the program printed: ")
 
 
 def follow(record: Record, problem: Problem) -> bool:
@@ -37,7 +37,7 @@ def follow(record: Record, problem: Problem) -> bool:
     kept = {part: value for part, value in before.items() if not part.startswith(prefix)}
     if kept | now != before:
         record.set(simulator=kept | now)
-    if any(part.startswith(prefix) for part in changed_parts(before, now)):
+    if any(part.startswith((prefix, "tolerate")) for part in changed_parts(before, now)):
         has_changed |= _read_failures_again(record, command)
     for id, about in held_runs(record).items():
         has_changed |= _settle(record, command, int(id), about)
