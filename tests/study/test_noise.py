@@ -154,3 +154,51 @@ def test_further_limits_on_a_choice_hold_in_every_scenario():
     )
     result = minimize(problem, 60, algorithm="random")
     assert result.choose(limits="gain <= 1")["x"] == result.history.X[result.history.X <= 0.5].max()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_is_found_where_only_the_binding_scenario_has_it(seed):
+    def simulate(width, depth, case, seed):
+        load = {"dead": 0.3, "snow": 0.5, "gust": np.random.default_rng(seed).normal(1, 0.08), "ice": 0.6}[
+            case
+        ]
+        return {"mass": width * depth, "stress": load * truth(width, depth)["stress"]}
+
+    cases = {"case": ["dead", "snow", "gust", "ice"]}
+    problem = ps.Problem(simulate, VARIABLES, minimize="mass", constraints="stress <= 250", scenarios=cases)
+    assert minimize(problem, 36, seed=seed).noisy
+
+
+@pytest.mark.parametrize("budget", [20, 60])
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_is_found_behind_a_floor(budget, seed):
+    def simulate(stock, seed):
+        demand = np.random.default_rng(seed).normal(100, 20, 5)
+        return {"cost": stock, "short": (demand - stock).clip(0).mean()}
+
+    problem = ps.Problem(simulate, {"stock": ps.Real(0, 900)}, minimize="cost", constraints="short <= 1")
+    assert minimize(problem, budget, seed=seed).noisy
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_runs_that_got_through_do_not_vouch_where_repeats_often_fail(seed):
+    def simulate(x, seed):
+        if (stress := x * np.random.default_rng(seed).normal(1, 0.1)) > 255:
+            raise ps.EvaluationFailed("collapsed")
+        return {"f": -x, "stress": stress}
+
+    problem = ps.Problem(simulate, {"x": ps.Real(150, 300)}, minimize="f", constraints="stress <= 250")
+    result = minimize(problem, 80, algorithm="auto", seed=seed)
+    assert result.feasible and 180 < result.best["x"] <= 250
+
+
+def test_an_exact_output_meets_an_equality_beside_a_noisy_one():
+    def simulate(n, m, k, seed):
+        return {"rate": k * (n * m) ** 0.5 * np.random.default_rng(seed).normal(1, 0.02), "slots": n + m}
+
+    variables = {"n": ps.Integer(1, 12), "m": ps.Integer(1, 12)}
+    problem = ps.Problem(
+        simulate, variables, maximize="rate", constraints="slots == 12", scenarios={"k": [1, 2, 3]}
+    )
+    result = minimize(problem, 60, algorithm="auto")
+    assert result.feasible and result.best["slots"] == 12 and result.errors["slots"] == 0

@@ -136,3 +136,29 @@ def test_a_budget_below_one_design_and_other_scenarios_are_refused(tmp_path):
     assert minimize(bars(), 12, "auto", study=tmp_path / "run.db").answer.complete.all()
     with pytest.raises(ps.StudyError, match="scenarios"):
         minimize(bars(scenarios=CORNERS | {"heat": [1, 0]}), 30, "auto", study=tmp_path / "run.db")
+
+
+def loaded(loads):
+    def simulate(x, load=1):
+        return {"mass": x, "stress": load / x, "sag": load / x**2}
+
+    scenarios = {"load": loads} if loads else None
+    return ps.Problem(
+        simulate, {"x": ps.Real(1, 9)}, minimize="mass", constraints="stress <= 1", scenarios=scenarios
+    )
+
+
+def test_many_starts_leave_enough_to_complete_one():
+    result = minimize(loaded(list(range(1, 7))), 9, start=[{"x": x} for x in (7, 2, 3, 4, 5, 8)])
+    assert result.feasible and result.best["x"] == 7
+
+
+def test_a_study_without_scenarios_guides_one_with_them():
+    minimize(loaded(None), 8, study="nominal.db")
+    result = minimize(loaded([1, 3]), 20, warm_start="nominal.db")
+    assert result.feasible and result.best["x"] >= 3
+
+
+def test_an_unused_output_is_shown_in_the_scenario_that_decides():
+    best = minimize(loaded([1, 3, 2]), 24).best
+    assert best["sag"] == 3 / best["x"] ** 2

@@ -2,16 +2,19 @@
 
 import numpy as np
 
-from parsimo.core.arrays import Ints
+from parsimo.core.arrays import Bools, Ints
 from parsimo.journal.record import Origin, Record
 
 from .designs import Designs
 from .verdicts import Verdicts
 
 #: The runs, beyond one for each scenario, from which a budget can spare the first and the second test for noise.
+#: The second is made anyway where the first leaves the question open.
 FIRST_TEST_FROM, SECOND_TEST_FROM = 9, 39
 #: The second test waits until this share is spent, to try the place where the answer lies.
 SECOND_TEST_AT = 0.7
+#: The most tests that are made up for.
+RETRIED = 4
 #: The shares of the budget that go on repeats, for an algorithm that plans none: along the way, and at the end.
 ALONG, CLOSING = 0.06, 0.15
 #: A round of repeats is spread over this many designs for each objective.
@@ -72,20 +75,35 @@ class Checks:
         return list(self._record.settings.get("noise_tests", ()))
 
     @property
+    def _made(self) -> list[list[int]]:
+        """The tests that count. One whose repeat failed has shown nothing, and is made up for."""
+        failures = self._record.failures
+        return [test for turn, test in enumerate(self._tests) if test[1] not in failures or turn >= RETRIED]
+
+    @property
     def _is_untested(self) -> bool:
-        return not self._tests and self._test_is_due(1)
+        if not self._made:
+            return self._test_is_due(1)
+        return self._test_is_due(self._record.settings["budget"]) and self._is_open()
+
+    def _is_open(self) -> bool:
+        """Whether the first test says too little: noise may hide in another scenario, or behind a floor."""
+        runs, first = Designs(self._record, np.arange(len(self._record.results))), self._made[0][0]
+        return self._n_scenarios > 1 or bool(_saturated(runs)[runs.id == first].any())
 
     def _test_is_due(self, spent: int) -> bool:
         record = self._record
         if record.definition.noise is False or "repeats_differ" in record.settings or not spent:
             return False
-        budget, made = record.settings["budget"], len(record.settings.get("noise_tests", ()))
+        budget, made = record.settings["budget"], len(self._made)
         if self._room < self._n_scenarios:  # the rest is needed to complete a design
             return False
         if not made:
             return bool(budget - self._n_scenarios >= FIRST_TEST_FROM)
         is_time = spent >= SECOND_TEST_AT * (budget - 2 * self._n_scenarios)
-        return bool(made == 1 and budget - self._n_scenarios >= SECOND_TEST_FROM and is_time)
+        return bool(
+            made == 1 and is_time and (budget - self._n_scenarios >= SECOND_TEST_FROM or self._is_open())
+        )
 
     def before_stopping(self) -> Ints:
         """The test for noise that must have run before one run is believed, added now if need be."""
@@ -94,15 +112,18 @@ class Checks:
         return np.intersect1d([repeat for _, repeat in self._tests], self._record.pending()).astype(np.intp)
 
     def _test(self) -> Ints:
-        """Repeat the best run that has not been repeated. With the last of the budget, one that is pending."""
+        """Repeat the run that tells most about the answer. With the last of the budget, one that is pending."""
         record = self._record
         runs = Designs(record, np.arange(len(record.results)))
         # An imported result may have been rounded, and would differ from its repeat for that alone.
         apt = runs.eligible & (runs.origin == Origin.PROPOSED.value) & ~np.isin(runs.id, self._tests)
         if apt.any():
-            violation = np.where(apt, runs.violation, np.inf)
-            least = np.flatnonzero(apt & ~(violation > violation.min()))
-            id = int(runs.id[least[runs.take(least).minimized[:, 0].argmin()]])
+            hidden = _saturated(runs).sum(axis=1)
+            keys = [runs.minimized[:, 0], runs.violation, hidden]
+            if self._n_scenarios > 1:
+                is_tested = np.isin(runs.scenario, record.scenario.view[[first for first, _ in self._made]])
+                keys += [~np.isin(runs.scenario, _tightest(runs.take(apt), runs.scenario[is_tested]))]
+            id = int(runs.id[np.lexsort((*keys, ~apt))[0]])
         elif self._room == 1 and not self._tests and record.n_pending:
             id = int(record.pending()[0])
         else:
@@ -121,6 +142,34 @@ class Checks:
         ids = record.add_designs(record.X.view[designs], {}, scenario=np.tile(np.arange(n_scenarios), rounds))
         record.set(confirmed_at=record.n_proposed)
         return ids
+
+
+def _saturated(runs: Designs) -> Bools:
+    """For each run and output: whether it rests on 0, or on an extreme that others share, where noise cannot show."""
+    outputs = runs.definition.layout.slices.values()
+    Y, saturated = np.where(runs.failed[:, None], np.nan, runs.Y), runs.Y == 0
+    for extreme in (np.fmin, np.fmax) if len(runs) else ():
+        at = extreme.reduce(Y) == Y
+        first = runs.design[at.argmax(axis=0)]
+        saturated |= at & (at & (runs.design[:, None] != first)).any(axis=0)
+    return np.array([saturated[:, own].all(axis=1) for own in outputs], bool).reshape(-1, len(runs)).T
+
+
+def _tightest(runs: Designs, tested: Ints) -> Ints:
+    """The scenario, other than those tested, that decides most for the best design among those run in most."""
+    ids, place, counts = np.unique(runs.design, return_inverse=True, return_counts=True)
+    columns = np.hstack([runs.excess, runs.minimized])
+    worst = np.full((len(ids), columns.shape[1] + 1), -np.inf)
+    np.maximum.at(worst, place, np.column_stack([columns, runs.violation]))
+    n_limits = runs.excess.shape[1]
+    own = place == np.lexsort((worst[:, n_limits], worst[:, -1], -counts))[0]
+    values, scenarios = columns[own], runs.scenario[own]
+    # The limits from the tightest on, then the objectives.
+    room = -values.max(axis=0) / (np.median(abs(columns), axis=0) + 1e-300)
+    order = np.lexsort((room, np.arange(len(room)) >= n_limits))
+    deciding = scenarios[values.argmax(axis=0)][order[np.ptp(values, axis=0)[order] > 0]]
+    ranked = np.concatenate([deciding, scenarios, runs.scenario])
+    return ranked[~np.isin(ranked, tested)][:1]
 
 
 def _rivals(designs: Verdicts) -> Ints:

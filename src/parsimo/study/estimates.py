@@ -5,15 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from parsimo.core.arrays import Floats, Ints
+from parsimo.core.arrays import Bools, Floats, Ints
 from parsimo.core.definition import Definition, stacked
 from parsimo.core.scenario_formulas import as_rounds
 from parsimo.journal.record import Origin, Record
 
-from .tally import Tally
+from .tally import FRAIL, Tally
 
 #: A front too large for one model is covered by this many.
 _PATCHES = 4
+#: The nearest runs by which a design's chance of a mishap is judged.
+_WITNESSES = 16
 
 
 class Columns(NamedTuple):
@@ -95,22 +97,29 @@ def estimated(record: Record, tally: Tally) -> Estimates:
 
 class _Estimator:
     def __init__(self, record: Record, tally: Tally) -> None:
-        from parsimo.models.noise.means import embedded
-
         self._record, self._tally, self._definition = record, tally, record.definition
         self._columns, space, X = (
             Columns.of(record.definition),
             record.definition.space,
             record.X.view[tally.id],
         )
-        usable = (tally.runs > 0) & space.mappable(X) & (record.origin.view[tally.id] != Origin.FOREIGN.value)
+        self._is_own = space.mappable(X) & (record.origin.view[tally.id] != Origin.FOREIGN.value)
+        usable = (tally.runs > 0) & self._is_own
         self._usable, self._complete = np.flatnonzero(usable), np.flatnonzero(tally.complete)
-        self._sites = embedded(space.to_unit(X[usable]), space.levels, space.unordered)
+        self._sites = self._embedded(self._usable)
         #: The complete designs that may be recommended.
         self._candidates = np.flatnonzero((usable & ~record.outside.view[tally.id])[self._complete])
         mean, error, confidence = averaged(record, tally)
         self._found, self._plain_confidence = Estimates(mean, error + np.inf, 0 * confidence), confidence
         self._settings: dict[int, Any] = {}
+
+    def _embedded(self, places: Ints) -> Floats:
+        from parsimo.models.noise.means import embedded
+
+        space = self._definition.space
+        return embedded(
+            space.to_unit(self._record.X.view[self._tally.id[places]]), space.levels, space.unordered
+        )
 
     def estimates(self) -> Estimates:
         from parsimo.models.noise.locality import MOST_SITES
@@ -167,9 +176,25 @@ class _Estimator:
         is_complete = tally.complete[places]
         mean, error = (found[is_complete].reshape(-1, *table.shape[1:]) for found in means.at_sites())
         confidence = self._confidence(mean, error, means.dof.reshape(table.shape[1:]))
+        confidence[self._is_frail(places[is_complete])] = 0
         for whole, part in zip(self._found, (mean, error, confidence), strict=True):
             whole[self._complete.searchsorted(places[is_complete])] = part
         return is_local
+
+    def _is_frail(self, places: Ints) -> Bools:
+        """Where repeats often fail, the runs that got through flatter the mean, also of a design that was lucky."""
+        from parsimo.models.distances import squared_distances
+
+        tally, frail = self._tally, np.zeros(len(places), bool)
+        is_mishap = np.isin(np.arange(len(tally.place)), tally.mishaps)
+        counted = (tally.succeeded | is_mishap) & self._is_own[tally.place]
+        for scenario in np.unique(tally.scenario[counted & is_mishap]):
+            rows = np.flatnonzero(counted & (tally.scenario == scenario))
+            nearest = squared_distances(self._embedded(places), self._embedded(tally.place[rows])).argsort(
+                axis=1, kind="stable"
+            )[:, :_WITNESSES]
+            frail |= is_mishap[rows][nearest].mean(axis=1) >= FRAIL
+        return frail
 
     def _by_urgency(self, at_origin: Floats, table: Floats) -> list[int]:
         """The objectives in their worst scenarios first, then the limits that are nearest to breaking."""

@@ -90,6 +90,9 @@ def add_starts(ledger: Ledger, X: Floats) -> None:
     """Queue the rows of X. One that the study holds already is not paid for again."""
     record, space = ledger.record, ledger.problem.definition.space
     ids = list(record.settings.get("start", ()))
+    # Starts run in their other scenarios later. If they would leave too little for that, the first does so at once.
+    count = len(record.definition.scenarios)
+    is_tight = record.n_proposed + len(X) + count - 1 > record.settings["budget"]
     for stated in X:
         given, x = ~np.isnan(stated), space.rounded(stated[None])[0]
         earlier = record.X.view[ids][:, given]
@@ -102,7 +105,9 @@ def add_starts(ledger: Ledger, X: Floats) -> None:
             x = _completed(_checked(stated, space), ledger.problem)
             held = np.flatnonzero(_alike(record.X.view, x) & ~record.outside.view)
             held = held[record.origin.view[held] < Origin.FOREIGN.value]
-            ids.append(int(held[0] if len(held) else record.add_designs(x[None], {})[0]))
+            runs = np.arange(count if is_tight and not ids else 1)
+            held = held if len(held) else record.add_designs(np.tile(x, (len(runs), 1)), {}, scenario=runs)
+            ids.append(int(held[0]))
     if ids:
         record.set(start=list(dict.fromkeys(ids)))
 

@@ -58,8 +58,10 @@ class Verdicts(Designs):
             value[tally.complete], error[tally.complete], scenario[tally.complete] = _worst(found, definition)
             confidence[tally.complete] = found.confidence
 
-        # A design is shown by one of its runs: its failure, or a success in the objective's worst scenario.
-        apt = tally.succeeded * (1 + (tally.scenario == scenario[tally.place, 0]))
+        # A design is shown by one of its runs: its failure, or a success where the first formula that feels
+        # the scenarios is worst.
+        shown = scenario[np.arange(len(scenario)), (scenario >= 0).argmax(axis=1)]
+        apt = tally.succeeded * (1 + (tally.scenario == shown[tally.place]))
         by_aptness = np.lexsort((-apt, tally.place))
         rows = by_aptness[tally.place[by_aptness].searchsorted(np.arange(len(tally.id)))]
         rows = np.where(tally.failed, tally.failed_at, rows)

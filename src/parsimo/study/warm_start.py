@@ -49,7 +49,9 @@ def add_warm_start(ledger: Ledger, source: Any) -> None:
     is_start = np.asarray(blank.all(axis=1) & blank.any(axis=1))
     inside = _inside(X, is_start, sheet, ledger.problem)
     if not is_start.all() or has_results(sheet, definition):
-        scenario = np.zeros(len(X), np.intp) if is_start.all() else read_scenarios(sheet, definition)
+        scenario = (
+            np.zeros(len(X), np.intp) if is_start.all() else read_scenarios(sheet, definition, unshared)
+        )
         outcome = read_results(sheet, definition)
         convert_units(outcome, sheet, record)
         record.judge(X, np.arange(len(X)), outcome)

@@ -1,6 +1,6 @@
 """Runs and their results out of a sheet's columns, and into them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -80,13 +80,13 @@ def read_variable(sheet: Sheet, name: str, definition: Definition) -> Floats:
     return np.rint(values) + 0.0
 
 
-def read_scenarios(sheet: Sheet, definition: Definition) -> Ints:
-    """Each row's place among the scenarios, or -1. What is the same in all of them needs no column."""
+def read_scenarios(sheet: Sheet, definition: Definition, unknown: Collection[str] = ()) -> Ints:
+    """Each row's place among the scenarios, or -1. What is the same in all of them, or `unknown`, needs no column."""
     scenarios, columns = definition.scenarios, []
     if not scenarios.names:
         return np.zeros(len(sheet), np.intp)
     levels = {name: _levels(definition, name) for name in scenarios.names}
-    sheet.require(name for name in levels if len(levels[name]) > 1)
+    sheet.require(name for name in levels if len(levels[name]) > 1 and name not in unknown)
     for name, values in levels.items():
         found = (
             read_choices(sheet, name, values, other_numbers=True).tolist()

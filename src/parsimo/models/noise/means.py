@@ -96,8 +96,11 @@ class Means:
             moved = is_witnessed * shift * odds / (odds + np.sqrt(is_witnessed.sum(axis=0).clip(1)))
             doubt = odd * (np.nan_to_num(oddity * (1 - share)) + (shift - moved) ** 2) + (1 - odd) * moved**2
             mean, error = mean + moved, np.sqrt(error**2 + doubt)
-        alone = ~self._modelled | (self._exact & (self.counts > 0))
-        error = np.where(alone, np.where(self._exact, 0, np.sqrt(own_variance)), error)
+        # Repeats that agree on a common value are believed if the model needs no noise either.
+        extent = np.ptp(mean, axis=0)
+        exact = self._exact | ((self._noise < 1e-12 * extent) & (noise.max(axis=0) < 1e-3 * extent))
+        alone = ~self._modelled | (exact & (self.counts > 0))
+        error = np.where(alone, np.where(exact, 0, np.sqrt(own_variance)), error)
         return np.where(alone, self.own, mean), error
 
 
