@@ -25,8 +25,7 @@ CANDIDATES, REMEMBERED = 400, 60
 APART = 0.6
 #: The share of the scouts that shake the best design, and the range of how hard, for each kind of rival.
 SHAKEN, WIDE_SHAKES, FINE_SHAKES = 0.35, (0.05, 0.4), (1e-3, 0.05)
-#: The chance that the first finite-difference rival leaps to the bottom of the bowl that a wide stencil sees, and
-#: its width. Later ones seldom do, since they would land in the same place.
+#: The share of finite-difference rivals that leap to the bottom of the bowl that a wide stencil sees, and its width.
 LEAPS, LEAP_WIDTH = 0.7, 0.35
 #: The promise of a rival that has lasted.
 CATCHING_UP = 0.25
@@ -73,7 +72,7 @@ class Restart(NamedTuple):
             if self.scouts:
                 return QuasiNewton(self.scouts[-1], 0.0, stride=0.01)
             leap = QuasiNewton(int(context.elites.id[0]), LEAP_WIDTH, leap=True)
-            return leap if rng.random() < LEAPS ** (1 + 2 * len(self.starts)) else None
+            return leap if rng.random() < LEAPS else None
         if len(self.scouts) <= min(run.n_var, 10) / 2:
             return None
         start, room = self._isolated(run)
@@ -104,9 +103,7 @@ def _scouts(n: int, context: Context, rng: Generator) -> Floats:
     X, is_large = rng.random((5 + n, run.n_var)), run.n_var > FEW_VARIABLES
     if rng.random() < (1 - SHAKEN if is_large else SHAKEN):
         size = np.exp(rng.uniform(*np.log(FINE_SHAKES if is_large else WIDE_SHAKES)))
-        # Of many variables most are right already, so often only a few are shaken.
-        share = run.n_var ** -rng.uniform(0, 0.8) if is_large else rng.uniform(0.3, 1)
-        X = np.where(rng.random(X.shape) < share, rng.normal(best, size, X.shape), best)
+        X = np.where(rng.random(X.shape) < rng.uniform(0.3, 1), rng.normal(best, size, X.shape), best)
     X = run.snap(X)
     room = squared_distances(X, np.vstack([run.done.X[-500:], run.pending.X])).min(axis=1) * run.fresh(X)
     if len(failed := run.failed.X[-500:]):  # a design next to a failure is likely to fail
