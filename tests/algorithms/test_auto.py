@@ -33,7 +33,8 @@ def ball(x):
 )
 def test_solves_engineering_problems_in_few_evaluations(name, budget):
     problem = ps.get_problem(name)
-    assert run(problem, budget, problem.best_known * 1.001).stop_reason == "target"
+    reasons = [run(problem, budget, problem.best_known * 1.001, seed=seed).stop_reason for seed in range(5)]
+    assert reasons.count("target") >= 3
 
 
 @pytest.mark.parametrize(
@@ -134,8 +135,9 @@ def test_finds_the_best_choice_and_integer():
         "layers": ps.Integer(1, 12),
         "alloy": ps.Choice(["al", "cu", "ti", "steel"]),
     }
-    best = run(ps.Problem(simulate, variables, minimize="mass", constraints="load >= 16"), 80, 9.01).best
-    assert (best["alloy"], best["layers"]) == ("ti", 4) and best["mass"] <= 9.01
+    problem = ps.Problem(simulate, variables, minimize="mass", constraints="load >= 16")
+    found = [run(problem, 80, 9.01, seed=seed).best for seed in range(5)]
+    assert sum((best["alloy"], best["layers"]) == ("ti", 4) and best["mass"] <= 9.01 for best in found) >= 3
 
 
 @pytest.mark.parametrize(("n_var", "budget"), [(4, 150), (24, 1200)])

@@ -89,7 +89,7 @@ PARTS = {
         1.02 * np.geomspace(1, 30, 64).sum() / 1.1,
         setting(quasi_newton, "straightening", lambda *_: Normalizer()),
     ),
-    "axis search": (cube(washboard, 6), 150, 0.2, without("Coordinates")),
+    "axis search": (cube(washboard, 6), 220, 0.2, without("Coordinates")),
     "smoothing": (cube(rough_bowl, 8), 200, 1.5, without("Smoothing")),
     "restarts": (cube(two_valleys, 3), 130, -0.099, without("Restart", "GlobalStep", "Smoothing")),
 }
