@@ -88,8 +88,10 @@ class Checks:
 
     def _is_open(self) -> bool:
         """Whether the first test says too little: noise may hide in another scenario, or behind a floor."""
+        if self._n_scenarios > 1:
+            return True
         runs, first = Designs(self._record, np.arange(len(self._record.results))), self._made[0][0]
-        return self._n_scenarios > 1 or bool(_saturated(runs)[runs.id == first].any())
+        return bool(_saturated(runs)[runs.id == first].any())
 
     def _test_is_due(self, spent: int) -> bool:
         record = self._record
@@ -121,8 +123,8 @@ class Checks:
             hidden = _saturated(runs).sum(axis=1)
             keys = [runs.minimized[:, 0], runs.violation, hidden]
             if self._n_scenarios > 1:
-                is_tested = np.isin(runs.scenario, record.scenario.view[[first for first, _ in self._made]])
-                keys += [~np.isin(runs.scenario, _tightest(runs.take(apt), runs.scenario[is_tested]))]
+                tested = record.scenario.view[[first for first, _ in self._made]]
+                keys += [~np.isin(runs.scenario, _tightest(runs.take(apt), tested))]
             id = int(runs.id[np.lexsort((*keys, ~apt))[0]])
         elif self._room == 1 and not self._tests and record.n_pending:
             id = int(record.pending()[0])

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -191,12 +191,12 @@ class Result:
         """
         from parsimo.operators.choosing import weighted
 
-        designs, texts = self.designs, [limits] if isinstance(limits, str) else list(limits)
+        texts = [limits] if isinstance(limits, str) else list(limits)
         if self._needs_verdicts and texts:  # they too must hold in every scenario, and with confidence
-            designs, texts = Verdicts.of(with_limits(self._record, texts), len(self.evaluated)), []
-        candidates = designs.take(designs.feasible)
-        for text in texts:
-            candidates = _within(candidates, text)
+            designs = Verdicts.of(with_limits(self._record, texts), len(self.evaluated))
+            candidates: Designs = designs.take(designs.feasible)
+        else:
+            candidates = reduce(_within, texts, self.designs.take(self.designs.feasible))
         if not len(candidates):
             raise InputError(
                 "No feasible design meets those limits." if self.feasible else "No design is feasible."

@@ -76,9 +76,9 @@ class Coordinates(NamedTuple):
 
     def _base(self, context: Context) -> int:
         """The best design. A test needs two moves from one, so it stays put while polish only nudges that."""
-        if self.untested >= RETEST - 1 and len(self.moves) == 2:
-            is_near = distance(context.design(self.moves[0]), context.elites.X) < ELSEWHERE
-            return self.moves[0] if is_near else int(context.elites.id[0])
+        is_testing = self.untested >= RETEST - 1 and len(self.moves) == 2
+        if is_testing and distance(context.design(self.moves[0]), context.elites.X) < ELSEWHERE:
+            return self.moves[0]
         return int(context.elites.id[0])
 
     def update(self, told: Points, context: Context) -> "Coordinates":
